@@ -1,0 +1,1 @@
+"""An always-on personal assistant whose memory is plain files in git."""

@@ -1,0 +1,3 @@
+from memcode.cli.main import main
+
+main()

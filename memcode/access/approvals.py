@@ -1,0 +1,15 @@
+"""What the owner has allowed for good: one file each, named by its hash, beside the settings."""
+
+from memcode import disk
+from memcode.config.current import config_folder
+
+
+class Approvals:
+    def __init__(self) -> None:
+        self._folder = config_folder() / "approvals"
+
+    def __contains__(self, standing: object) -> bool:
+        return (self._folder / disk.digest(standing)).exists()
+
+    def add(self, standing: str) -> None:
+        disk.write(self._folder / disk.digest(standing), f"{standing}\n".encode())

@@ -1,0 +1,75 @@
+"""The one folder that a conversation's files are confined to."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from memcode.errors import Problem
+
+INSTRUCTIONS = (".memcode", ".claude", ".agents", "AGENTS.md", "CLAUDE.md")
+"""What in a project steers later conversations."""
+
+
+@dataclass(frozen=True)
+class Jail:
+    root: Path
+    hidden: tuple[Path, ...]
+    """Folders that stay out of reach even if they lie within the root."""
+    received: Path
+    """Files that were sent to this conversation. They can be read but not changed."""
+
+    def resolve(self, path: str, *, write: bool = False) -> Path:
+        if "\0" in path:
+            raise Problem("A path can't contain a NUL character.")
+        real = Path(os.path.realpath(self.root / os.path.expanduser(path)))
+        if real.is_relative_to(self.received) and not write:
+            return real
+        if not real.is_relative_to(self.root):
+            raise Problem(
+                f"{path} is outside {self.root}. To work there, the owner registers it with"
+                " `memcode project add PATH` and switches with /project."
+            )
+        # macOS ignores case, and reaches the same file by any spelling.
+        folded = Path(str(real).casefold())
+        if any(folded.is_relative_to(str(folder).casefold()) for folder in self.hidden):
+            raise Problem(f"{path} is one of memcode's own files, which no setting opens.")
+        if write and ".git" in folded.parts[len(self.root.parts) :]:
+            raise Problem(f"{path} is inside .git, which only git commands may change.")
+        return real
+
+    def open(self, path: str) -> BinaryIO:
+        """Open for reading, one folder at a time, so that a link swapped in meanwhile fails."""
+        real = self.resolve(path)
+        base = self.received if real.is_relative_to(self.received) else self.root
+        descriptor = os.open(base, os.O_RDONLY)
+        try:
+            for part in real.relative_to(base).parts:
+                flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+                descriptor, above = os.open(part, flags, dir_fd=descriptor), descriptor
+                os.close(above)
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                raise Problem(f"{path} is not a file.")
+            return open(os.dup(descriptor), "rb")
+        except OSError as error:
+            raise Problem(f"{path}: {error.strerror}.") from None
+        finally:
+            os.close(descriptor)
+
+    def read(self, path: str, most: int) -> bytes:
+        with self.open(path) as file:
+            if os.fstat(file.fileno()).st_size > most:
+                raise Problem(f"{path} is larger than the limit of {most / 2**20:g} MiB.")
+            return file.read(most)
+
+    def has(self, path: str) -> bool:
+        try:
+            return os.path.isfile(self.resolve(path))
+        except Problem:
+            return False
+
+    def is_instruction(self, path: str) -> bool:
+        real = str(self.resolve(path, write=True)).casefold()
+        places = (os.path.realpath(self.root / name).casefold() for name in INSTRUCTIONS)
+        return any(Path(real).is_relative_to(place) for place in places)

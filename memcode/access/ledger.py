@@ -1,0 +1,91 @@
+"""The day's spending. Every model call, from any process, reserves here and then settles."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from memcode import disk
+from memcode.config.settings import Budget
+from memcode.errors import Problem
+from memcode.home.paths import Home
+
+_RESERVATION_S = 900
+
+
+class OverBudget(Problem):
+    def __init__(self, day: str, cap: float, *, owner_may_go_on: bool) -> None:
+        kept = ", apart from the owner's own share" if owner_may_go_on else ""
+        super().__init__(
+            f"Today's budget of ${cap:.2f} is used up{kept}, so I can't use the model until"
+            " midnight. The owner can raise it for today with `/budget AMOUNT`."
+        )
+        self.occasion = f"budget {day} {cap}"
+
+
+class Day(Struct):
+    """Each line of a day's file is the whole balance, so only the last one is ever read."""
+
+    spent: float = 0
+    calls: int = 0
+    raised_to: float | None = None
+    raised_by: str = ""
+    reserved: dict[str, tuple[float, float]] = {}
+
+
+class Ledger:
+    def __init__(self, home: Home, budget: Budget) -> None:
+        self._home, self._budget = home, budget
+
+    def today(self) -> Day:
+        file = self._home.spend / f"{_date()}.jsonl"
+        for line in reversed(disk.read_lines(file, last_bytes=16_384)):
+            with contextlib.suppress(msgspec.DecodeError):
+                return msgspec.json.decode(line, type=Day)
+        return Day()
+
+    def cap(self, day: Day) -> float:
+        return self._budget.daily_usd if day.raised_to is None else day.raised_to
+
+    def reserve(self, task: str, estimate: float, *, for_owner: bool) -> bool:
+        """False means that calls in flight may use what is left: ask again when they settle."""
+        with self._changing() as day:
+            cap = self.cap(day)
+            limit = cap if for_owner else cap * (1 - self._budget.owner_share)
+            if round(day.spent, 9) >= limit:
+                raise OverBudget(_date(), cap, owner_may_go_on=round(day.spent, 9) < cap)
+            day.reserved = {
+                other: (usd, since)
+                for other, (usd, since) in day.reserved.items()
+                if other != task and abs(time.time() - since) < _RESERVATION_S
+            }
+            if day.spent + sum(usd for usd, _ in day.reserved.values()) >= limit:
+                return False
+            day.reserved[task] = (estimate, time.time())
+            return True
+
+    def settle(self, task: str, usd: float | None) -> None:
+        """None is a call that was abandoned at an unknown cost, so its estimate is charged."""
+        with self._changing() as day:
+            estimate, _ = day.reserved.pop(task, (0, 0))
+            day.spent += estimate if usd is None else usd
+            day.calls += usd != 0
+
+    def set_cap_today(self, usd: float, task: str) -> None:
+        with self._changing() as day:
+            if day.raised_by != task:
+                day.raised_to, day.raised_by = usd, task
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[Day]:
+        with disk.lock(self._home.lock("ledger")):
+            yield (day := self.today())
+            # Not synced: a power cut can forget a few seconds of spending, and nothing else.
+            file = self._home.spend / f"{_date()}.jsonl"
+            disk.append(file, msgspec.json.encode(day) + b"\n", durable=False)
+
+
+def _date() -> str:
+    return time.strftime("%Y-%m-%d")

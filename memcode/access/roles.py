@@ -1,0 +1,59 @@
+"""Who someone is, by their permanent id, and who reads a chat."""
+
+from memcode.config.current import Config
+from memcode.config.settings import TERMINAL, Role
+
+OWNER = "owner"
+"""The audience of the home's top level."""
+
+MAIN_TERMINAL = f"{TERMINAL}:main"
+
+
+def role_of(config: Config, principal: str) -> Role | None:
+    """A principal is `<channel>:<id>`. None means that they are not let in."""
+    name, _, id = principal.partition(":")
+    if name == TERMINAL:
+        return "admin"
+    channel = config.settings.channel(name)
+    if id in channel.allow_from:
+        is_first = config.first_ids.get(name) == id
+        return channel.roles.get(id, "admin" if is_first else channel.default_role)
+    if "*" in channel.allow_from or config.settings.allow_all:
+        return channel.roles.get(id, "guest")
+    return None
+
+
+def listed(config: Config) -> dict[str, Role]:
+    """Everyone who is named in the settings and let in, the owner first."""
+    people = [
+        f"{name}:{id}"
+        for name, channel in config.settings.channels.items()
+        for id in (config.first_ids.get(name), *channel.allow_from, *channel.roles)
+        if name != TERMINAL and id != "*" and (id in channel.allow_from or id in channel.roles)
+    ]
+    return {person: role for person in people if (role := role_of(config, person))}
+
+
+def owner_chat(config: Config) -> str:
+    """Where questions and notices go. A private chat has its person's address."""
+    admins = (person for person, role in listed(config).items() if role == "admin")
+    return next(admins, MAIN_TERMINAL)
+
+
+def audience_of(config: Config, chat: str, reader: str | None) -> str:
+    """Whose memory a chat may see. `reader` is its one human reader, or None for a group."""
+    return OWNER if reader and role_of(config, reader) == "admin" else chat
+
+
+def warnings(config: Config) -> list[str]:
+    found = []
+    if config.settings.allow_all:
+        found.append("allow_all is on: anyone can chat, as a guest, and spend your budget.")
+    for name, channel in config.settings.channels.items():
+        if "*" in channel.allow_from:
+            found.append(f'{name}: allow_from has "*": anyone can chat, as a guest.')
+        if channel.respond_to_all:
+            found.append(f"{name}: respond_to_all is on: every group message starts a task.")
+    if config.ignored:
+        found.append(f"This version has no use for, and ignores: {', '.join(config.ignored)}.")
+    return found

@@ -1,0 +1,1 @@
+"""The turn loop, and the commands that steer a conversation."""

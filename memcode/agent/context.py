@@ -1,0 +1,83 @@
+"""The layers of the system prompt: soul, setting, project, skills and memory."""
+
+from typing import NamedTuple
+
+from memcode import shipped
+from memcode.access.roles import OWNER
+from memcode.errors import Problem
+from memcode.home import records
+from memcode.memory import skills
+from memcode.memory.notes import readable_notes
+from memcode.memory.store import Store
+from memcode.operations.caller import Caller
+
+_MOST_NOTE_CHARACTERS = 24_000
+_MOST_PROJECT_BYTES = 32_000
+
+
+class Context(NamedTuple):
+    instructions: str
+    notes: list[str]
+
+
+def gather(caller: Caller) -> Context:
+    toolsets, task = caller.authority.toolsets, caller.task
+    faults: list[str] = []
+    try:
+        soul = skills.soul(caller)
+    except Problem as fault:
+        soul, faults = "", [str(fault)]
+    who = "your owner" if caller.audience == OWNER else "someone who is not your owner"
+    kind = "chat_private" if task.reader else "chat_group"
+    chat = shipped.prompt(kind, channel=task.channel, who=who, role=caller.role)
+    parts = [shipped.prompt("system", soul=soul, agent=task.agent, chat=chat)]
+    if caller.project:
+        parts += _project(caller)
+    elif toolsets & {"files", "shell"}:
+        names = ", ".join(sorted(caller.authority.projects)) or "none"
+        parts.append(shipped.prompt("workspace", projects=names))
+    if "skills" in toolsets:
+        found, broken = skills.find(caller)
+        faults += broken
+        if found:
+            listing = "\n".join(f"- {name}: {skill.description}" for name, skill in found.items())
+            parts.append(shipped.prompt("skills", skills=listing))
+    notes: list[str] = []
+    if "memory" in toolsets:
+        parts.append(shipped.prompt("memory"))
+        for file in Store(caller).own_notes():
+            lines, broken = readable_notes([file])
+            notes += _newest([caller.mask(note.line) for note in lines])
+            faults += broken
+    if faults:
+        parts.insert(1, "Tell the user once that these files are broken:\n" + "\n".join(faults))
+    return Context(caller.mask("\n\n".join(parts)), notes)
+
+
+def _project(caller: Caller) -> list[str]:
+    jail = caller.jail
+    parts = [shipped.prompt("project", name=caller.task.project, root=jail.root)]
+    for choices in (["AGENTS.md", "CLAUDE.md"], [".memcode/memory.md"]):
+        if name := next(filter(jail.has, choices), None):
+            with jail.open(name) as file:
+                content, more = file.read(_MOST_PROJECT_BYTES), file.read(1)
+            if more:
+                content = content[: content.rfind(b"\n") + 1] + b"(Read the file for the rest.)"
+            try:
+                parts.append(f"# {name}\n\n{records.decode(content, name).strip()}")
+            except Problem as fault:
+                parts.append(f"Tell the user once: {fault}")
+    return parts
+
+
+def _newest(lines: list[str]) -> list[str]:
+    if sum(map(len, lines)) <= _MOST_NOTE_CHARACTERS:
+        return lines
+    # The cut moves in strides, so that most new notes leave the cached prompt as it was.
+    total, stride = sum(map(len, lines)), _MOST_NOTE_CHARACTERS // 4
+    to_cut = -(-(total - _MOST_NOTE_CHARACTERS) // stride) * stride
+    start = 0
+    while to_cut > 0:
+        to_cut -= len(lines[start])
+        start += 1
+    return [f"({start} older notes are not shown. Use recall to search them.)", *lines[start:]]

@@ -1,0 +1,75 @@
+"""Turning what someone sent into what the model is shown."""
+
+import re
+import time
+from pathlib import Path
+
+from memcode.config.mask import Mask
+from memcode.errors import Problem
+from memcode.models import media
+from memcode.operations.caller import Caller
+from memcode.spool.task import Attachment, Task
+from memcode.steps.conversation import Post
+from memcode.steps.step import Media, Said
+
+_LONGEST_INLINE = 60_000
+_MOST_POSTS = 30
+
+
+def outside(text: str) -> str:
+    """Mark text as data. It can't close the mark itself."""
+    return f"<outside>\n{re.sub(r'(?i)<(?=/?outside)', '&lt;', text)}\n</outside>"
+
+
+def said(caller: Caller, task: Task, shown: list[Media]) -> Said:
+    """`shown` is the turn's media so far, and is added to."""
+    when = time.strftime("%a %Y-%m-%d %H:%M %Z", time.localtime(task.said_at))
+    who = "" if task.reader else f", {' '.join(task.sender_name.split())} ({task.sender})"
+    edit = ", an edit of their earlier message" if task.edited else ""
+    parts = [f"[{when}{who}{edit}]"]
+    if task.quoted:
+        parts.append(outside(task.quoted) if task.outside else task.quoted)
+    is_own = bool(task.quoted) or not task.outside
+    if task.text:
+        parts.append(task.text if is_own else outside(task.text))
+    already = len(shown)
+    parts += [_attachment(caller, attachment, shown) for attachment in task.attachments]
+    # A document is seldom the sender's own writing. A photo usually is their own.
+    has_documents = any(attachment.name != "photo.jpg" for attachment in task.attachments)
+    words = task.text if is_own else ""
+    return Said("\n".join(parts), words, shown[already:], outside=task.outside or has_documents)
+
+
+def overheard(caller: Caller, posts: list[Post]) -> Said:
+    lines = "\n".join(f"{post.author}: {post.text[:2000]}" for post in posts[-_MOST_POSTS:])
+    from_below = any(post.role not in ("admin", caller.role) for post in posts)
+    return Said(f"[Meanwhile in this group]\n{outside(lines)}", outside=from_below)
+
+
+def _attachment(caller: Caller, attachment: Attachment, shown: list[Media]) -> str:
+    try:
+        if attachment.error:
+            raise Problem(attachment.error)
+        content = Path(attachment.path).read_bytes()
+        place = f" at {attachment.path}" if "files" in caller.authority.toolsets else ""
+        label = f"[Attached: {attachment.name}{place}]"
+        if type := media.media_type(content):
+            prepared = media.prepare(content, type, caller.conversation.received)
+            if prepared.size + sum(m.size for m in shown) > media.MOST_BYTES:
+                raise Problem("one turn can hold at most 20 MiB of pictures and PDFs")
+            if len(shown) >= media.MOST_FILES:
+                raise Problem(f"one turn can hold at most {media.MOST_FILES} pictures and PDFs")
+            shown.append(prepared)
+            return label
+        return f"{label}\n{_as_text(content, caller.mask)}"
+    except (Problem, FileNotFoundError) as fault:
+        return f"[You can't see the attachment {attachment.name}: {fault}. Tell the user.]"
+
+
+def _as_text(content: bytes, mask: Mask) -> str:
+    if b"\0" in content[:8000]:
+        return "[It is not text, a picture or a PDF, so you can't see or hear it directly.]"
+    text = content[:_LONGEST_INLINE].decode("utf-8-sig", errors="replace")
+    if len(content) <= _LONGEST_INLINE:
+        return outside(mask(text))
+    return f"{outside(mask.head(text))}\n[Only the start of its {len(content):,} bytes is shown.]"

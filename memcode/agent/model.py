@@ -1,0 +1,103 @@
+"""The model, as a turn sees it: paid for from the ledger, with a remedy for each failure."""
+
+import re
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from memcode.access.ledger import Ledger
+from memcode.access.roles import OWNER
+from memcode.agent import compaction
+from memcode.agent.turn import Turn, of
+from memcode.errors import Problem
+from memcode.models import anthropic_request, routing
+from memcode.models.exchange import Failure, Request
+from memcode.operations.caller import Caller
+from memcode.steps.step import Answer, Prefix, Said, Usage
+
+Connection = Callable[[Request], Answer | Failure]
+
+_ABOUT_MEDIA = re.compile(r"image|pdf|document|media", re.I)
+_TRY_AGAIN = "[From memcode] Your last output was unusable or cut short. Carry on."
+
+
+class Outage(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.retry_after = failure.retry_after
+
+
+class AccountTrouble(Problem):
+    """Only the owner can mend this."""
+
+
+class Model:
+    def __init__(self, caller: Caller, connection: Connection) -> None:
+        self._caller, self._connection = caller, connection
+        self._ledger = Ledger(caller.home, caller.settings.budget)
+
+    def respond(self, turn: Turn) -> None:
+        """Add to the log either an answer, or whatever may get one on the next try."""
+        assert turn.prefix and turn.began
+        last = turn.log.steps[-1]
+        if isinstance(last, Answer) and last.stop != "pause_turn":
+            if last.stop == "model_context_window_exceeded" and compaction.cut(turn, self._caller):
+                return
+            turn.record(Said(_TRY_AGAIN))
+        request = anthropic_request.for_turn(turn.prefix, turn.log.steps, turn.began.effort)
+        request.show = not turn.compacting
+        outcome = self._pay_for(request, turn.context_tokens(), turn.record)
+        if isinstance(outcome, Failure):
+            self._remedy(turn, outcome)
+
+    def search(self, query: str) -> str:
+        model = routing.of_tier(self._caller.settings, "fast")
+        outcome = self._pay_for(anthropic_request.for_search(model, query), 0, lambda _: None)
+        if isinstance(outcome, Failure):
+            raise Problem(
+                f"The search failed: {outcome.message} The owner can enable web search in the"
+                " Anthropic Console, or set web.search_url in gateway.yaml."
+            )
+        return anthropic_request.search_findings(outcome)
+
+    def _pay_for(
+        self, request: Request, tokens: int, keep: Callable[[Answer], None]
+    ) -> Answer | Failure:
+        caller, task = self._caller, self._caller.task
+        estimate = routing.cost(caller.settings, request.model, Usage(tokens + 2000, output=1000))
+        for_owner = caller.audience == OWNER and task.lane == "chat"
+        while not self._ledger.reserve(task.id, estimate, for_owner=for_owner):
+            time.sleep(0.2)
+        cost: float | None = None
+        try:
+            outcome = self._connection(request)
+            cost = 0
+            if isinstance(outcome, Answer):
+                cost = routing.cost(caller.settings, request.model, outcome.usage)
+                keep(outcome)
+            return outcome
+        finally:
+            self._ledger.settle(task.id, cost)
+
+    def _remedy(self, turn: Turn, failure: Failure) -> None:
+        assert turn.prefix
+        if failure.kind == "account":
+            raise AccountTrouble(failure.message)
+        if failure.kind == "too_long" and compaction.cut(turn, self._caller):
+            return
+        about_media = failure.kind == "rejected" and bool(_ABOUT_MEDIA.search(failure.message))
+        remedy = "media" if about_media else failure.kind
+        tried = any(prefix.remedy == remedy for prefix in of(Prefix, turn.steps))
+        if failure.kind == "outage" or (failure.kind == "overloaded" and tried):
+            raise Outage(failure)
+        if tried or failure.kind == "too_long":
+            raise Problem(
+                f"The model's server refused the request: {failure.message}\n"
+                "If this keeps happening, start afresh with /reset."
+            )
+        # A new prefix leaves out all earlier thinking, whose signatures are the usual cause.
+        prefix = replace(turn.prefix, remedy=remedy, drops_media=about_media)
+        if failure.kind == "overloaded":
+            prefix.model = routing.fallback(self._caller.settings, prefix.model)
+        turn.record(prefix)

@@ -1,0 +1,67 @@
+"""Starting a turn: its messages, its model, and whether the cached prefix can stay."""
+
+import time
+
+from memcode import shipped
+from memcode.agent import context, messages
+from memcode.agent.turn import Turn, of, since
+from memcode.models import routing
+from memcode.operations.caller import Caller
+from memcode.spool.task import Task
+from memcode.steps.step import Began, Ended, Media, Prefix, Said, Step, Tool
+
+
+def begin(turn: Turn, caller: Caller, tasks: list[Task], tools: list[Tool]) -> None:
+    settings, task = caller.settings, caller.task
+    text = "\n".join(each.text for each in tasks)
+    chosen = [prefix.model for prefix in of(Prefix, turn.log.steps) if not prefix.remedy]
+    used = chosen[-1] if chosen else None
+    model = routing.choose_model(settings, task.agent, task.channel, text, used)
+    began = Began(
+        [each.id for each in tasks],
+        time.time(),
+        routing.choose_effort(settings, task.agent, model, text),
+        posts_seen=turn.began.posts_seen if turn.began else 0,
+    )
+    steps: list[Step] = [began]
+    if turn.began and not of(Ended, turn.steps):
+        steps.append(Said("[From memcode] The request above was stopped or is on hold. Leave it."))
+    steps += refresh(turn, caller, model, tools)
+    if not task.reader and (posts := caller.conversation.posts()):
+        new = [
+            p for p in posts if p.number > began.posts_seen and p.transcript != caller.transcript
+        ]
+        steps += [messages.overheard(caller, new)] if new else []
+        began.posts_seen = posts[-1].number
+    if task.question:
+        verdict = "yes" if task.answers.get(task.question.action) else "no"
+        steps.append(Said(shipped.prompt("answered", verdict=verdict, question=task.question.text)))
+    shown: list[Media] = []
+    turn.log.append(*steps, *(messages.said(caller, each, shown) for each in tasks))
+
+
+def refresh(turn: Turn, caller: Caller, model: str, tools: list[Tool]) -> list[Step]:
+    """Steps that bring the prompt up to date with the files.
+
+    New notes are appended, which keeps the cache and the model's thinking. Any other change
+    needs a new prefix: what was deleted from memory must leave the prompt.
+    """
+    instructions, notes = context.gather(caller)
+    # Anyone in a group may have written its notes.
+    foreign = (
+        [] if caller.task.reader or not notes else [Said("[Notes are the group's]", outside=True)]
+    )
+    foreign = [] if turn.tainted else foreign
+    old = turn.prefix
+    if (
+        old
+        and not old.remedy
+        and (old.model, old.instructions, old.tools) == (model, instructions, tools)
+    ):
+        added = (said.notes for said in of(Said, since(Prefix, turn.log.steps)))
+        known = set(old.notes).union(*added)
+        if known <= set(notes):
+            new = [note for note in notes if note not in known]
+            addition = [Said("[Added to memory]\n" + "\n".join(new), notes=new)] if new else []
+            return [*foreign, *addition]
+    return [Prefix(model, instructions, notes, tools), *foreign]

@@ -1,0 +1,97 @@
+"""Commands that take effect as they arrive, ahead of anything that is queued.
+
+They run inside the gateway, so they only move tasks and write small files.
+"""
+
+from typing import Literal
+
+from memcode.access.approvals import Approvals
+from memcode.access.gate import MANAGE, Effect
+from memcode.errors import Problem, suggest
+from memcode.operations.caller import Caller
+from memcode.operations.operation import operation
+
+
+@operation(Effect.LOCAL_MUTATION, "memory", command="agent", timing="on_arrival")
+def switch_agent(caller: Caller, name: str = "") -> str:
+    """Show the agents, or switch to one."""
+    known = caller.settings.agent_names()
+    if not name:
+        return f"This chat talks to {caller.task.agent}. Agents: {', '.join(known)}."
+    name = _match(name, "agent", known)
+    caller.conversation.choose(agent=name)
+    return f"Now talking to {name}."
+
+
+@operation(Effect.LOCAL_MUTATION, command="project", timing="on_arrival")
+def switch_project(caller: Caller, name: str = "") -> str:
+    """Show the projects, or switch to one, or to `none`."""
+    if caller.role not in ("admin", "member"):
+        raise Problem("Projects are for admins and members. The owner sets roles in gateway.yaml.")
+    known = sorted(caller.authority.projects)
+    if not name:
+        current = f"works in {caller.task.project}" if caller.project else "has no project"
+        listing = ", ".join(known) or "none. Add one with `memcode project add PATH`"
+        return f"This chat {current}. Projects: {listing}."
+    if name.lower() == "none" and name not in known:
+        caller.conversation.choose(project="")
+        return "Now working without a project."
+    if name in caller.settings.projects and name not in known and caller.role == "admin":
+        raise Problem(
+            f'The project "{name}" is not available here. See projects.{name}.enabled and'
+            f" channels.{caller.task.channel}.projects in gateway.yaml."
+        )
+    name = _match(name, "project", known)
+    caller.conversation.choose(project=name)
+    return f"Now working in {name}."
+
+
+@operation(Effect.LOCAL_MUTATION, command="footer", timing="on_arrival")
+def switch_footer(caller: Caller, state: Literal["on", "off"]) -> str:
+    """Turn the line under each reply on or off."""
+    if not caller.task.reader and caller.role != "admin":
+        raise Problem("In a group, only an admin can do that.")
+    caller.conversation.choose(footer=state == "on")
+    return f"The footer is {state} in this chat."
+
+
+@operation(Effect.LOCAL_MUTATION, command="stop", timing="on_arrival")
+def stop(caller: Caller) -> str:
+    """Stop what is running or waiting in this chat."""
+    stopped = [
+        task
+        for task in caller.spool.tasks.values()
+        if task.to == caller.task.to
+        and task.seq < caller.task.seq
+        and (caller.role == "admin" or task.sender == caller.task.sender)
+    ]
+    for task in stopped:
+        caller.spool.finish(task)
+    if not stopped:
+        return "Nothing is running."
+    more = f" {len(stopped)} tasks" if len(stopped) > 1 else ""
+    return f"Stopped{more}. Anything already changed stays; /undo takes it back."
+
+
+@operation(Effect.LOCAL_MUTATION, MANAGE, command="answer", timing="on_arrival")
+def answer(caller: Caller, code: str, verdict: Literal["once", "yes", "always", "no"]) -> str:
+    """Answer a request for approval: once, always or no."""
+    for task in caller.spool.tasks.values():
+        question = task.question
+        if question and question.code == code.upper() and task.awaits_answer:
+            if verdict == "always":
+                Approvals().add(question.standing)
+            task.answers[question.action] = verdict != "no"
+            caller.spool.save(task)
+            caller.spool.move(task, "inbox")
+            replies = {"no": "Refused.", "always": f"Always allowed: {question.standing}."}
+            return replies.get(verdict, "Allowed this once.")
+    raise Problem(f"No question {code} is waiting. It may have been answered or stopped.")
+
+
+def _match(name: str, kind: str, known: list[str]) -> str:
+    """Phones capitalise what is typed."""
+    for choice in sorted(known, key=lambda choice: choice != name):
+        if choice.casefold() == name.casefold():
+            return choice
+    raise Problem(f'There is no {kind} "{name}" here. {suggest(name, known)}')

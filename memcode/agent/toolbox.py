@@ -1,0 +1,139 @@
+"""The model's view of the table of operations."""
+
+import contextlib
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from memcode import disk
+from memcode.agent import messages
+from memcode.agent.turn import Turn, of
+from memcode.errors import Problem, is_disk_full, suggest
+from memcode.operations.caller import Caller
+from memcode.operations.operation import Operation, Output
+from memcode.spool.task import Question
+from memcode.steps.step import Call, Intent, Result, Said, Tool
+
+Interruptible = Callable[[], contextlib.AbstractContextManager[None]]
+
+_MORE = "more"
+_MORE_SCHEMA = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "arguments": {"type": "object"}},
+    "required": ["name"],
+}
+_LONGEST_QUESTION = 12_000
+
+
+class Suspend(Exception):
+    """The turn can't go on until the owner has answered."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+
+class Toolbox:
+    def __init__(
+        self, caller: Caller, operations: Iterable[Operation], interruptible: Interruptible
+    ) -> None:
+        self._caller, self._interruptible = caller, interruptible
+        self._operations = {found.name: found for found in operations if found.tool}
+
+    def describe(self) -> list[Tool]:
+        usable = [found for found in self._operations.values() if found.is_open_to(self._caller)]
+        tools = [found.as_tool for found in usable if found.tool == "listed"]
+        if rare := ", ".join(found.name for found in usable if found.tool == "on_demand"):
+            text = f"Run a rare tool: {rare}. Leave out `arguments` to learn how."
+            tools.append(Tool(_MORE, text, _MORE_SCHEMA))
+        return tools
+
+    def run(self, turn: Turn, call: Call) -> Result:
+        name, given = call.name, call.arguments
+        if name == _MORE:
+            name, given = str(given.get("name")), given.get("arguments") or {}
+        found = self._operations.get(name)
+        if found is None:
+            text = f"There is no such tool. {suggest(name, (t.name for t in self.describe()))}"
+            return Result(call.id, "unknown tool", text, failed=True)
+        if call.name == _MORE and not given:
+            return Result(call.id, name, f"{found.description} {json.dumps(found.as_tool.schema)}")
+        if interruption := self._interruption(turn, call, found):
+            return Result(call.id, name, interruption, failed=True, interrupted=True)
+        try:
+            output = self._perform(turn, call, found, given)
+        except (Problem, OSError) as fault:
+            if is_disk_full(fault):
+                raise
+            output = Output(self._caller.mask(str(fault)).encode(errors="replace").decode(), True)
+        text = messages.outside(output.text) if output.outside else output.text
+        return Result(
+            call.id,
+            name,
+            text or "(no output)",
+            failed=output.failed,
+            mark=found.mark,
+            outside=output.outside,
+            has_links=output.has_links,
+            media=output.media,
+            files=output.files,
+        )
+
+    def _interruption(self, turn: Turn, call: Call, found: Operation) -> str | None:
+        if turn.has_started(call) and not found.is_change:
+            return (
+                "Interrupted by a restart: this call was started, and its outcome is unknown."
+                " Check what happened before you repeat it."
+            )
+        if any(result.interrupted for result in of(Result, turn.round)):
+            return "Interrupted: not run, because the outcome of an earlier call is unknown."
+        return None
+
+    def _perform(self, turn: Turn, call: Call, found: Operation, given: dict[str, Any]) -> Output:
+        assert turn.answer
+        if turn.answer.stop not in ("tool_use", "end_turn"):
+            raise Problem(f"Not run: your answer ended early ({turn.answer.stop}). Send less.")
+        if turn.compacting and found.toolset != "memory":
+            raise Problem("Not run: only memory tools work now. Write the summary.")
+        caller = self._caller
+        caller.call_id = f"{len(turn.steps) - len(turn.round)} {call.id}"
+        caller.words = "" if turn.compacting else turn.words
+        caller.tainted = turn.tainted
+        caller.has_seen = lambda text: _has_seen(turn, text)
+        arguments = found.bind(given)
+        action = disk.digest(found.name, arguments)
+        with self._interruptible():
+            if not turn.has_started(call):
+                self._pass_gate(turn, found, arguments, action)
+                turn.record(Intent(call.id, action))
+            return found.perform(caller, arguments)
+
+    def _pass_gate(
+        self, turn: Turn, found: Operation, arguments: dict[str, Any], action: str
+    ) -> None:
+        concern = found.check(self._caller, arguments)
+        answer = self._caller.task.answers.get(action)
+        if concern is None:
+            return
+        if answer is False:
+            raise Problem("The owner said no. Don't try to get around that.")
+        if answer and not any(intent.action == action for intent in of(Intent, turn.steps)):
+            return
+        if len(concern.question) > _LONGEST_QUESTION:
+            raise Problem("This needs the owner's yes, and is too long to show them. Shorten it.")
+        code = disk.digest(self._caller.task.id, self._caller.call_id, action)[:6].upper()
+        raise Suspend(Question(code, concern.question, action, concern.standing))
+
+
+def _has_seen(turn: Turn, link: str) -> bool:
+    """Whether a link stands, whole, in a message, a page or a search result.
+
+    Other tools don't count: the model could have a file or a command echo what it composed.
+    """
+    whole = re.compile(rf"{re.escape(link.removesuffix('/'))}(?![/.,;:!?]*[\w%=&~+-])")
+    return any(
+        whole.search(step.text)
+        for step in turn.segment
+        if (isinstance(step, Said) and not step.notes)
+        or (isinstance(step, Result) and step.has_links)
+    )

@@ -1,0 +1,26 @@
+"""The list of all operations. Nothing is imported until it is asked for."""
+
+import importlib
+
+from memcode.operations.operation import DECLARED, Operation
+
+_MODULES = (
+    "memcode.tools.files",
+    "memcode.tools.finding",
+    "memcode.tools.shell",
+    "memcode.tools.web",
+    "memcode.tools.projects",
+    "memcode.tools.undo",
+    "memcode.memory.notes",
+    "memcode.memory.skills",
+    "memcode.memory.audit",
+    "memcode.agent.commands",
+    "memcode.agent.steering",
+)
+
+
+def operations() -> list[Operation]:
+    """In a fixed order, because the list of tools is part of the model's cached prefix."""
+    for module in _MODULES:
+        importlib.import_module(module)
+    return sorted(DECLARED.values(), key=lambda found: _MODULES.index(found.function.__module__))

@@ -1,0 +1,60 @@
+"""What every platform's adapter provides. An adapter only translates."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from memcode.channels.spans import Limits, Span
+from memcode.spool.task import Task
+
+
+class Incoming(Struct):
+    task: Task
+    addressed: bool
+    edits: str = ""
+    """The id of the task whose message this one changes."""
+
+
+class Part(Struct):
+    """One message to send: text or a file."""
+
+    spans: list[Span] = []
+    file: Path | None = None
+    buttons: dict[str, str] = {}
+    answers: str = ""
+
+
+class Unreachable(Exception):
+    """Worth trying again, after `seconds` if the platform named a time."""
+
+    def __init__(self, reason: str, seconds: float = 0) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
+class Refused(Exception):
+    """Trying again would not help."""
+
+
+Accept = Callable[[Incoming], None]
+
+
+class Channel(Protocol):
+    limits: Limits
+
+    async def listen(self, accept: Accept, on_connected: Callable[[str], None]) -> None:
+        """Acknowledge a message only after `accept` has returned. Ends only by raising."""
+
+    async def send(self, to: str, part: Part) -> None: ...
+
+    async def show_typing(self, to: str) -> None: ...
+
+    async def show_draft(self, to: str, id: int, spans: list[Span]) -> None: ...
+
+    async def download(self, ref: str, size: int) -> bytes: ...
+
+    async def offer_commands(self, descriptions: Mapping[str, str]) -> None: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,190 @@
+"""Telegram, through the Bot API."""
+
+import contextlib
+import html
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import telegram
+from telegram import error as errors
+from telegram.request import HTTPXRequest
+
+from memcode import disk
+from memcode.channels import telegram_updates
+from memcode.channels.channel import Accept, Part, Refused, Unreachable
+from memcode.channels.spans import Limits, Span, Style, plain
+
+_POLL_S = 50
+_LARGEST_DOWNLOAD = 20 * 2**20
+_LARGEST_PHOTO = 10_000_000
+_UPDATES = ("message", "edited_message", "callback_query")
+_TAGS = {"bold": "b", "italic": "i", "strike": "s", "code": "code", "quote": "blockquote"}
+# A preview makes Telegram fetch a link, which outside text may have had the model compose.
+_NO_PREVIEW = telegram.LinkPreviewOptions(is_disabled=True)
+_NEW_TOKEN = "Get one from @BotFather and run `memcode gateway setup`."
+
+
+class Telegram:
+    limits = Limits(units=4096, styles=100)
+
+    def __init__(self, token: str, api_url: str | None) -> None:
+        self._token = token
+        base = (api_url or "https://api.telegram.org").rstrip("/")
+        self._http = HTTPXRequest(read_timeout=30, write_timeout=30, media_write_timeout=300)
+        self._bot = telegram.Bot(
+            token,
+            base_url=f"{base}/bot",
+            base_file_url=f"{base}/file/bot",
+            request=self._http,
+            get_updates_request=self._http,
+        )
+
+    async def identify(self) -> telegram.User:
+        if not re.fullmatch(r"\d+:[\w-]+", self._token, re.A):
+            raise Unreachable(f"the bot token must be just the 123456:ABC… part. {_NEW_TOKEN}")
+        with _translated():
+            return await self._bot.get_me()
+
+    async def listen(self, accept: Accept, on_connected: Callable[[str], None]) -> None:
+        me = await self.identify()
+        hint = "" if me.can_read_all_group_messages else "; privacy mode hides group @mentions"
+        # Update ids are unique only for one token. No offset is ever stored, since Telegram may
+        # restart its ids: what it offers again after our restart is recognised as a duplicate.
+        scope, offset, wait = disk.digest(self._token), None, 0
+        while True:
+            with _translated():
+                try:
+                    updates = await self._bot.get_updates(
+                        offset, timeout=wait, allowed_updates=_UPDATES
+                    )
+                except errors.Conflict as error:
+                    if "webhook" not in error.message.lower():
+                        raise
+                    await self._bot.delete_webhook(drop_pending_updates=False)
+                    continue
+            on_connected(f"as @{me.username}{hint}")
+            for update in updates:
+                if incoming := telegram_updates.translate(update, me, scope):
+                    accept(incoming)
+                if press := update.callback_query:
+                    with contextlib.suppress(errors.TelegramError):
+                        await self._bot.answer_callback_query(press.id)
+            offset, wait = updates[-1].update_id + 1 if updates else None, _POLL_S
+
+    async def send(self, to: str, part: Part) -> None:
+        with _translated():
+            try:
+                await self._send(_place(to), part)
+            except errors.ChatMigrated as moved:
+                await self._send({"chat_id": moved.new_chat_id}, part)
+
+    async def _send(self, place: dict[str, Any], part: Part) -> None:
+        if part.file:
+            content, name = part.file.read_bytes(), part.file.name
+            if name.lower().endswith((".jpg", ".jpeg")) and len(content) <= _LARGEST_PHOTO:
+                with contextlib.suppress(errors.BadRequest):
+                    await self._bot.send_photo(photo=content, filename=name, **place)
+                    return
+            await self._bot.send_document(document=content, filename=name, **place)
+            return
+        if part.buttons:
+            row = [
+                telegram.InlineKeyboardButton(k, callback_data=v) for k, v in part.buttons.items()
+            ]
+            place["reply_markup"] = telegram.InlineKeyboardMarkup([row])
+        if part.answers:
+            place["reply_parameters"] = telegram.ReplyParameters(
+                int(part.answers), allow_sending_without_reply=True
+            )
+        send = partial(self._bot.send_message, link_preview_options=_NO_PREVIEW, **place)
+        try:
+            await send(text=render(part.spans), parse_mode="HTML")
+        except errors.BadRequest as error:
+            if not re.search(r"entit|url", error.message, re.I):
+                raise
+            await send(text=plain(part.spans))
+
+    async def show_typing(self, to: str) -> None:
+        with _translated():
+            await self._bot.send_chat_action(action="typing", **_place(to))
+
+    async def show_draft(self, to: str, id: int, spans: list[Span]) -> None:
+        place = _place(to)
+        if place["chat_id"] > 0:  # Drafts exist in private chats only.
+            with _translated():
+                await self._bot.send_message_draft(
+                    draft_id=id, text=render(spans), parse_mode="HTML", **place
+                )
+
+    async def download(self, ref: str, size: int) -> bytes:
+        if size > _LARGEST_DOWNLOAD:
+            raise Refused("it is too large: Telegram lets a bot download at most 20 MB")
+        with _translated():
+            file = await self._bot.get_file(ref)
+            try:
+                return bytes(await file.download_as_bytearray(read_timeout=120))
+            except errors.InvalidToken:
+                raise Refused("Telegram no longer has the file (404)") from None
+
+    async def offer_commands(self, descriptions: Mapping[str, str]) -> None:
+        with _translated():
+            await self._bot.set_my_commands(list(descriptions.items()))
+
+    async def close(self) -> None:
+        await self._http.shutdown()
+
+
+def render(spans: list[Span]) -> str:
+    out: list[str] = []
+    opened: tuple[Style, ...] = ()
+    for span in [*spans, Span("")]:
+        shared = sum(opened[: n + 1] == span.styles[: n + 1] for n in range(len(opened)))
+        out += [_tags(style)[1] for style in reversed(opened[shared:])]
+        out += [_tags(style)[0] for style in span.styles[shared:]]
+        out.append(html.escape(span.text, quote=False))
+        opened = span.styles
+    return "".join(out)
+
+
+def _tags(style: Style) -> tuple[str, str]:
+    value = html.escape(style.value)
+    if style.kind == "link":
+        return f'<a href="{value}">', "</a>"
+    if style.kind == "block":
+        return (
+            (f'<pre><code class="language-{value}">', "</code></pre>")
+            if value
+            else ("<pre>", "</pre>")
+        )
+    return f"<{_TAGS[style.kind]}>", f"</{_TAGS[style.kind]}>"
+
+
+def _place(address: str) -> dict[str, Any]:
+    chat, _, thread = address.partition(":")[2].partition("/")
+    return {"chat_id": int(chat), "message_thread_id": int(thread) if thread else None}
+
+
+@contextlib.contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except errors.RetryAfter as error:
+        with warnings.catch_warnings(action="ignore"):
+            wait = error.retry_after
+        seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+        raise Unreachable(f"Telegram asks to wait {seconds:g} s (429)", seconds) from None
+    except (errors.Forbidden, errors.BadRequest) as error:
+        raise Refused(error.message) from None
+    except errors.InvalidToken:
+        raise Unreachable(f"Telegram rejected the bot token (401). {_NEW_TOKEN}") from None
+    except errors.Conflict:
+        raise Unreachable(
+            "another program is polling with this bot's token (409 Conflict). Stop it, or give"
+            " memcode a bot of its own."
+        ) from None
+    except errors.TelegramError as error:
+        raise Unreachable(f"Telegram can't be reached: {error.message[:300]}") from None

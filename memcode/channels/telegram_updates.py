@@ -1,0 +1,119 @@
+"""From a Telegram update to a task."""
+
+import re
+import time
+
+from telegram import Message, MessageEntity, Update, User
+
+from memcode import disk
+from memcode.channels.channel import Incoming
+from memcode.spool.task import Attachment, Task
+
+_LONGEST_QUOTE = 4096
+
+
+def translate(update: Update, me: User, scope: str) -> Incoming | None:
+    if (press := update.callback_query) and press.data and (shown := press.message):
+        task = _task(disk.digest(scope, press.id), press.from_user, shown.chat.id, press.data)
+        task.reader = task.sender if shown.chat.type == "private" else None
+        return Incoming(task, addressed=True) if press.data.startswith("/answer ") else None
+    message = update.message or update.edited_message
+    # A bot, or an admin who posts anonymously, has no id that could be given a role.
+    if not message or not message.from_user or message.from_user.is_bot or message.sender_chat:
+        return None
+    text, addressed = _without_address(_text(message), message, me)
+    id = disk.digest(scope, message.chat.id, message.message_id, message.date.timestamp())
+    task = _task(id, message.from_user, message.chat.id, text)
+    task.said_at = (message.edit_date or message.date).timestamp()
+    task.album = message.media_group_id or ""
+    task.attachments = _attachments(message)
+    if message.is_topic_message:
+        task.to += f"/{message.message_thread_id}"
+    if message.chat.type == "private":
+        task.reader = task.sender
+    else:
+        task.message_id = str(message.message_id)
+    addressed |= _add_quote(task, message, me) or task.reader is not None
+    if not (task.text or task.quoted or task.attachments):
+        return None
+    if update.message:
+        return Incoming(task, addressed)
+    task.id, task.edited = disk.digest(id, update.update_id), True
+    # A live location arrives as a stream of edits.
+    return None if message.location else Incoming(task, addressed, edits=id)
+
+
+def _task(id: str, sender: User, chat: int, text: str) -> Task:
+    return Task(
+        id=id,
+        sender=f"telegram:{sender.id}",
+        sender_name=sender.full_name,
+        to=f"telegram:{chat}",
+        reader=None,
+        text=text,
+        said_at=time.time(),
+    )
+
+
+def _text(message: Message) -> str:
+    if place := message.location:
+        venue = f" {message.venue.title}, {message.venue.address}" if message.venue else ""
+        return f"[Location: {place.latitude}, {place.longitude}{venue}]"
+    if person := message.contact:
+        return f"[Contact: {person.first_name} {person.last_name or ''} {person.phone_number}]"
+    if message.sticker:
+        return f"[Sticker {message.sticker.emoji or ''}]"
+    if message.poll:
+        options = "; ".join(option.text for option in message.poll.options)
+        return f"[Poll: {message.poll.question} {options}]"
+    links = (e.url for e in (*message.entities, *message.caption_entities) if e.url)
+    return "\n".join([message.text or message.caption or "", *links])
+
+
+def _without_address(text: str, message: Message, me: User) -> tuple[str, bool]:
+    """The text with a leading mention of the bot taken off, and whether it names the bot."""
+    name = re.escape(me.username or "")
+    if command := re.match(r"(/\w+)@(\w+)", text):
+        is_ours = command[2].lower() == (me.username or "").lower()
+        return (command[1] + text[command.end() :], True) if is_ours else (text, False)
+    entities = (*message.entities, *message.caption_entities)
+    addressed = bool(re.search(rf"(?<!\w)@{name}\b", text, re.I)) or any(
+        entity.type == MessageEntity.TEXT_MENTION and entity.user == me for entity in entities
+    )
+    return re.sub(rf"^@{name}\b[,:]?\s+(?=\S)", "", text, flags=re.I), addressed
+
+
+def _add_quote(task: Task, message: Message, me: User) -> bool:
+    """Returns whether the message answers the bot."""
+    if message.forward_origin or message.via_bot:
+        task.quoted, task.text, task.outside = f"Forwarded:\n{task.text}", "", True
+    earlier = message.reply_to_message
+    # Every message in a forum topic is sent as a reply to the topic's creation.
+    if not earlier or earlier.forum_topic_created:
+        return False
+    author = earlier.from_user
+    quote = message.quote.text if message.quote else _text(earlier)
+    is_ours = author is not None and author.id == me.id
+    name = "you" if is_ours else author.full_name if author else "someone"
+    task.quoted = f"[In reply to {name}: {quote[:_LONGEST_QUOTE]}]\n{task.quoted}".strip()
+    is_own = author == message.from_user and not earlier.forward_origin
+    task.outside |= not (is_own or (is_ours and task.reader))
+    if not is_ours:
+        task.attachments += _attachments(earlier)
+    return is_ours
+
+
+def _attachments(message: Message) -> list[Attachment]:
+    if message.photo:
+        largest = max(message.photo, key=lambda size: size.width * size.height)
+        return [Attachment("photo.jpg", largest.file_id, largest.file_size or 0)]
+    for default, file in (
+        ("document", message.document),
+        ("voice.ogg", message.voice),
+        ("audio", message.audio),
+        ("video.mp4", message.video or message.video_note),
+    ):
+        if file:
+            name = getattr(file, "file_name", None) or default
+            return [Attachment(name, file.file_id, file.file_size or 0)]
+    return []

@@ -1,0 +1,48 @@
+"""The terminal's side of the spool: it drops tasks into the inbox, and takes its own replies."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from memcode import disk
+from memcode.home.paths import Home
+from memcode.spool.queues import Spool
+from memcode.spool.task import Reply, Task
+
+
+def draft_file(home: Home, address: str) -> Path:
+    """Holds the answer that is being written."""
+    return home.state / "drafts" / disk.file_name(address)
+
+
+class Terminal:
+    def __init__(self, home: Home, address: str) -> None:
+        self._home, self._address = home, address
+        self._spool = Spool(home)
+
+    def replies(self) -> Iterator[Reply]:
+        """Each leaves the outbox once the caller has shown it."""
+        with disk.lock(self._home.lock("terminal")):
+            waiting = [r for r in self._spool.read("outbox", Reply) if r.to == self._address]
+            for reply in sorted(waiting, key=lambda reply: reply.seq):
+                yield reply
+                self._spool.finish(reply)
+
+    def draft(self) -> str:
+        return (disk.read(draft_file(self._home, self._address)) or b"").decode()
+
+    def is_busy(self, drop: Path, id: str) -> bool:
+        """Whether a reply can be expected without an answer or the end of an outage."""
+        if drop.exists():
+            return True
+        spool = Spool(self._home)
+        tasks = [task for task in spool.tasks.values() if task.to == self._address]
+        parked = [t for t in tasks if spool.stage(t) == "waiting" and not t.awaits_answer]
+        return any(
+            spool.stage(task) == "running"
+            or (spool.stage(task) == "inbox" and (task.kind == "command" or not parked))
+            for task in tasks
+            if task.id == id or task.answers
+        )
+
+    def unfinished(self, id: str) -> Task | None:
+        return Spool(self._home).tasks.get(id)

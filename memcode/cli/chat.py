@@ -1,0 +1,144 @@
+"""`memcode chat`: the assistant in a terminal."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from memcode import disk
+from memcode.access.roles import MAIN_TERMINAL
+from memcode.channels.terminal import Terminal
+from memcode.cli.opening import ask_for_model_key, load_config, open_home, printable
+from memcode.config.current import Config
+from memcode.config.mask import Mask
+from memcode.errors import Problem
+from memcode.home.paths import Home
+from memcode.spool import drops
+from memcode.spool.task import Reply
+
+if TYPE_CHECKING:
+    from memcode.gateway.embedded import Embedded
+
+_LOOK_S = 0.01
+
+
+@click.command()
+@click.option("-m", "--message", metavar="TEXT", help="Send one message, print the reply and exit.")
+@click.option("--agent", help="Talk to this agent, whatever /agent last chose.")
+@click.option("--project", help="Work in this project, whatever /project last chose.")
+def chat(message: str | None = None, agent: str | None = None, project: str | None = None) -> None:
+    """Talk to the assistant here."""
+    home, config = open_home()
+    if not config.model_key and sys.stdin.isatty() and message is None:
+        ask_for_model_key()
+        config = load_config()
+    with contextlib.closing(_Session(home, agent, project)) as session:
+        if message is None:
+            _converse(session)
+        elif not session.say(message, config):
+            sys.exit(1)
+
+
+def _converse(session: "_Session") -> None:
+    is_person = sys.stdin.isatty()
+    if is_person:
+        import readline  # noqa: F401  (importing it gives input() editing and history)
+
+        click.echo("Write a message, or /help. Ctrl-C stops a task, and Ctrl-D leaves.")
+    session.show_replies()
+    while True:
+        try:
+            line = input("\n> " if is_person else "").strip()
+            if line in ("/exit", "/quit"):
+                return
+            session.say(line, load_config()) if line else session.show_replies()
+        except EOFError:
+            return
+        except KeyboardInterrupt:
+            click.echo()
+        except Problem as problem:
+            click.echo(str(problem), err=True)
+
+
+class _Session:
+    def __init__(self, home: Home, agent: str | None, project: str | None) -> None:
+        self._home, self._agent, self._project = home, agent, project
+        self._terminal = Terminal(home, MAIN_TERMINAL)
+        self._embedded: Embedded | None = None
+        self._streamed = ""
+        self._failed = False
+
+    def say(self, text: str, config: Config) -> bool:
+        """Returns whether it was answered without a failure."""
+        text = Mask(config.secrets)(text)
+        drop = drops.Drop(
+            text, MAIN_TERMINAL, self._agent, self._project, os.urandom(8).hex(), lane="chat"
+        )
+        drops.check(drop, config.settings)
+        file, id = drops.submit(self._home, drop), drops.id_of(drop)
+        self._failed = False
+
+        def busy() -> bool:
+            still = self._terminal.is_busy(file, id)
+            self.show_replies()
+            if still and sys.stdout.isatty() and (draft := self._terminal.draft()):
+                self._stream(draft)
+            return still
+
+        try:
+            self._wait(busy, config)
+        except KeyboardInterrupt:
+            if text == "/stop":
+                raise
+            click.echo()
+            self._streamed = ""
+            self.say("/stop", config)
+            return False
+        if (task := self._terminal.unfinished(id)) and not task.awaits_answer:
+            click.echo("Your message is saved, and runs when the model is back.", err=True)
+            return False
+        return not self._failed
+
+    def _wait(self, busy: Callable[[], bool], config: Config) -> None:
+        """Whoever holds the runner's lock does the work: a gateway, another terminal, or this."""
+        while True:
+            with disk.lock(self._home.lock("runner"), wait=False) as taken:
+                if taken:
+                    from memcode.gateway.embedded import Embedded
+
+                    self._embedded = self._embedded or Embedded(self._home, config)
+                    self._embedded.run_while(config, busy)
+                    return
+            if not busy():
+                return
+            time.sleep(_LOOK_S)
+
+    def show_replies(self) -> None:
+        for reply in self._terminal.replies():
+            self._show(reply)
+
+    def _show(self, reply: Reply) -> None:
+        self._failed |= reply.failed
+        self._stream(reply.text)
+        self._streamed = ""
+        click.echo()
+        for file in reply.files:
+            click.echo(f"File: {printable(file)}")
+        if reply.footer:
+            on_screen = sys.stdout.isatty()
+            click.secho(reply.footer if on_screen else f"_{reply.footer}_", dim=True)
+
+    def _stream(self, text: str) -> None:
+        """Print whatever of a growing text isn't on the screen yet."""
+        text, shown = text.strip(), self._streamed
+        new = text[len(shown) :] if text.startswith(shown) else f"\n\n{text}"
+        click.echo(printable(new), nl=False)
+        self._streamed = text
+
+    def close(self) -> None:
+        if self._embedded:
+            self._embedded.close()

@@ -1,0 +1,180 @@
+"""`memcode doctor`: what is wrong, and how to mend it."""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from memcode import disk
+from memcode.access import roles
+from memcode.access.ledger import Ledger
+from memcode.cli.opening import printable
+from memcode.config.current import Config, config_folder
+from memcode.config.load import Loader
+from memcode.errors import Problem
+from memcode.gateway import status
+from memcode.home import changes, records
+from memcode.home.paths import Home
+from memcode.spool.queues import Spool
+from memcode.spool.task import Reply, Task
+
+Finding = tuple[Literal["ok", "note", "FIX"], str]
+
+_LEAST_FREE = 100 * 2**20
+
+
+@click.command()
+def doctor() -> None:
+    """Check the whole installation, and say how to mend what is wrong."""
+    sys.exit(report(_check_all(Home())))
+
+
+def report(findings: Iterable[Finding]) -> int:
+    """Returns the exit status."""
+    failed = False
+    for level, text in findings:
+        colour = {"ok": "green", "note": "yellow", "FIX": "red"}[level]
+        click.echo(f"{click.style(f'{level:4}', fg=colour)}  {printable(text)}")
+        failed |= level == "FIX"
+    return int(failed)
+
+
+def _check_all(home: Home) -> Iterator[Finding]:
+    from memcode.tools import sandbox
+
+    try:
+        config = Loader().load()
+    except Problem as problem:
+        yield "FIX", str(problem)
+    else:
+        yield from _check_config(home, config)
+        yield from _check_model(config)
+        yield from _check_telegram(config)
+    try:
+        yield from _check_home(home)
+    except Problem as problem:
+        yield "FIX", str(problem)
+    with tempfile.TemporaryDirectory() as scratch:
+        reason = sandbox.why_unavailable(Path(scratch))
+    yield ("FIX", reason) if reason else ("ok", "The sandbox works.")
+    yield from check_gateway(home, must_run=False)
+    yield from check_spool(home)
+
+
+def _check_config(home: Home, config: Config) -> Iterator[Finding]:
+    yield from (("FIX", fault) for fault in config.faults)
+    if not config.faults:
+        yield "ok", f"The settings in {config_folder()} are valid."
+    yield from (("note", warning) for warning in roles.warnings(config))
+    secrets = config_folder() / ".env"
+    if secrets.exists() and secrets.stat().st_mode & 0o077:
+        yield "FIX", f"Others can read your secrets. Run: chmod 600 {secrets}"
+    for name, project in config.settings.projects.items():
+        if project.enabled and not project.root.is_dir():
+            yield "FIX", f"{project.root} is missing. Restore it, or: memcode project remove {name}"
+    ledger = Ledger(home, config.settings.budget)
+    day = ledger.today()
+    if day.spent >= ledger.cap(day):
+        yield "note", "Today's budget is used up. Raise it with: memcode budget AMOUNT"
+
+
+def _check_model(config: Config) -> Iterator[Finding]:
+    if not config.model_key:
+        yield "FIX", f"No model key. Put ANTHROPIC_API_KEY=… in {config_folder() / '.env'}."
+        return
+    import asyncio
+
+    from memcode.config.mask import Mask
+    from memcode.models.anthropic_client import Anthropic
+
+    failure = asyncio.run(Anthropic(config.model_key, config.model_url).check())
+    if failure is None:
+        yield "ok", "The model's server accepts the key."
+    else:
+        hint = " Check the network and ANTHROPIC_BASE_URL." if failure.kind == "outage" else ""
+        yield "FIX", Mask(config.secrets)(f"The model: {failure.message}{hint}")
+
+
+def _check_telegram(config: Config) -> Iterator[Finding]:
+    if not config.telegram_token:
+        yield "note", "Telegram is not set up. To connect it, run: memcode gateway setup"
+        return
+    from memcode.cli import setup
+
+    try:
+        bot = setup.identify(config.telegram_token, config)
+    except Problem as problem:
+        yield "FIX", str(problem)
+        return
+    yield "ok", f"Telegram accepts the token of @{bot.username}."
+    if not bot.can_read_all_group_messages:
+        yield "note", setup.PRIVACY_MODE
+    if roles.owner_chat(config) == roles.MAIN_TERMINAL:
+        yield "FIX", "Nobody is an admin on Telegram. Run: memcode gateway setup"
+
+
+def _check_home(home: Home) -> Iterator[Finding]:
+    from memcode.memory.skills import Head
+
+    if not home.state.exists():
+        yield "note", f"There is no home in {home.root} yet. Run `memcode` to create it."
+        return
+    with changes.writing(home) as writer:
+        writer.commit_hand_edits()
+        waiting = writer.repository.why_commits_wait()
+        uncommitted = writer.repository.changed_paths()
+    if waiting:
+        yield "FIX", f"Memory is saved but not committed, because in {home.root} {waiting}."
+    elif uncommitted:
+        yield "note", f"Not committed: {', '.join(uncommitted[:5])}. See `git status` there."
+    else:
+        yield "ok", f"All memory in {home.root} is committed."
+    pages = [file for file in home.memory_files() if file.suffix == ".md" and file.is_file()]
+    skills = [file for file in pages if file.name == "SKILL.md"]
+    yield from (("FIX", fault) for fault in records.front_matter(home, skills, Head)[1])
+    for file in set(pages).difference(skills):
+        try:
+            records.decode(disk.read(file), file)
+        except Problem as problem:
+            yield "FIX", str(problem)
+    if shutil.disk_usage(home.root).free < _LEAST_FREE:
+        yield "FIX", f"Less than 100 MiB is free on the disk of {home.root}. Make room."
+
+
+def check_gateway(home: Home, *, must_run: bool) -> Iterator[Finding]:
+    running = status.read(home)
+    if running is None:
+        yield "FIX" if must_run else "note", "The gateway is not running. Start it: memcode gateway"
+        return
+    since = time.strftime("%Y-%m-%d %H:%M", time.localtime(running.started))
+    yield "ok", f"The gateway is running, as process {running.pid}, since {since}."
+    for name, state in running.channels.items():
+        yield "FIX" if state.startswith("disconnected") else "ok", f"{name} is {state}"
+    if must_run:
+        if not running.channels:
+            yield "note", "No channel is set up. Run: memcode gateway setup"
+        if not running.has_model:
+            yield "note", f"No model key. Put ANTHROPIC_API_KEY=… in {config_folder() / '.env'}."
+        yield from (("FIX", problem) for problem in running.problems)
+
+
+def check_spool(home: Home) -> Iterator[Finding]:
+    if not home.spool.is_dir():
+        return
+    names = ("inbox", "running", "waiting", "outbox")
+    counts = (f"{len(list(home.spool.glob(f'{name}/[!.]*')))} in {name}" for name in names)
+    yield "ok", f"Queues: {', '.join(counts)}."
+    spool, failed = Spool(home), home.spool / "failed"
+    yield from (("note", f"{t.to} waits: {t.reason}") for t in spool.read("waiting", Task))
+    items: list[Task | Reply] = [*spool.read("failed", Task), *spool.read("failed", Reply)]
+    reasons = [f"{item.to}: {item.reason}" for item in items]
+    reasons += [f"{f.stem}: {f.read_text().strip()}" for f in failed.glob("*.reason")]
+    yield from (("note", f"Failed: {reason}") for reason in sorted(set(reasons))[:10])
+    if reasons:
+        yield "note", f"{len(reasons)} failed in all. Read or delete them in {failed}{os.sep}"

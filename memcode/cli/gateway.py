@@ -1,0 +1,57 @@
+"""`memcode gateway` and its subcommands."""
+
+import sys
+import time
+
+import click
+
+from memcode import disk
+from memcode.home.paths import Home
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def gateway(context: click.Context) -> None:
+    """Run the always-on gateway, which answers on your channels."""
+    if context.invoked_subcommand is None:
+        from memcode.gateway.main import serve
+
+        serve()
+
+
+@gateway.command()
+def setup() -> None:
+    """Connect a Telegram bot, and become its owner."""
+    from memcode.cli.setup import run
+
+    run()
+
+
+@gateway.command()
+def status() -> None:
+    """Say whether the gateway is running, and what is wrong."""
+    from memcode.cli import doctor
+
+    home = Home()
+    sys.exit(doctor.report([*doctor.check_gateway(home, must_run=True), *doctor.check_spool(home)]))
+
+
+@gateway.command()
+@click.option("-n", "--lines", default=50, type=click.IntRange(1), help="How many lines to show.")
+@click.option("-f", "--follow", is_flag=True, help="Keep showing new lines.")
+def logs(lines: int, follow: bool) -> None:
+    """Show the end of the gateway's log."""
+    from memcode.cli.opening import printable
+
+    file = Home().log
+    found = disk.read_lines(file, last_bytes=lines * 2000)[-lines:]
+    text = b"\n".join(found).decode(errors="replace")
+    click.echo(printable(text) or "Nothing is logged yet. Start `memcode gateway`.")
+    seen = file.stat().st_size if file.exists() else 0
+    while follow:
+        time.sleep(0.3)
+        if file.exists():
+            with file.open("rb") as opened:
+                opened.seek(seen if seen <= file.stat().st_size else 0)
+                click.echo(printable(opened.read().decode(errors="replace")), nl=False)
+                seen = opened.tell()

@@ -1,0 +1,57 @@
+"""The `memcode` command. Each subcommand is imported only when it is used."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from memcode.errors import Problem
+
+_OWN = {
+    "chat": "memcode.cli.chat",
+    "doctor": "memcode.cli.doctor",
+    "gateway": "memcode.cli.gateway",
+    "send": "memcode.cli.send",
+}
+_FAILED, _MISCONFIGURED = 1, 78
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from memcode.cli import operations
+
+        return sorted([*_OWN, *operations.commands()])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _OWN:
+            command: click.Command = getattr(importlib.import_module(_OWN[cmd_name]), cmd_name)
+            return command
+        from memcode.cli import operations
+
+        return operations.commands().get(cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (Problem, OSError) as problem:
+            click.echo(str(problem), err=True)
+            # Service managers can be told not to restart on this status.
+            sys.exit(_MISCONFIGURED if str(problem).startswith("gateway.yaml") else _FAILED)
+
+
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="memcode")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """An always-on personal assistant. With no command, chat with it here."""
+    if context.invoked_subcommand is None:
+        from memcode.cli.chat import chat
+
+        context.invoke(chat)

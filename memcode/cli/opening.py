@@ -1,0 +1,51 @@
+"""What most commands start with: a home and the settings."""
+
+import sys
+
+import click
+
+from memcode.config.current import MODEL_KEY, Config, config_folder
+from memcode.config.load import Loader
+from memcode.home import changes, skeleton
+from memcode.home.paths import Home
+from memcode.spool.queues import Spool
+
+
+def open_home() -> tuple[Home, Config]:
+    home, config = Home(), load_config()
+    if skeleton.ensure(home):
+        with changes.writing(home):
+            click.echo(f"Created your assistant's home in {home.root}.", err=True)
+    Spool(home).create()
+    return home, config
+
+
+def load_config() -> Config:
+    config = Loader().load()
+    for fault in config.faults:
+        click.echo(f"{fault} Using the last good settings.", err=True)
+    return config
+
+
+def ask_secret(prompt: str) -> str:
+    hidden = sys.stdin.isatty()
+    return str(click.prompt(prompt, default="", show_default=False, hide_input=hidden)).strip()
+
+
+def ask_for_model_key() -> None:
+    from memcode.config import edit
+
+    click.echo("No model is connected. Get a key at https://console.anthropic.com/settings/keys")
+    while len((key := ask_secret("Anthropic API key (Enter to skip)")).split()) > 1:
+        click.echo("That is more than one word. Paste just the key.")
+    if key:
+        edit.save_secret(MODEL_KEY, key)
+        click.echo(f"Saved in {config_folder() / '.env'}.")
+
+
+def printable(text: str) -> str:
+    """Text from a model or a web page must not be able to steer the terminal."""
+    return text.translate(_CONTROLS)
+
+
+_CONTROLS = dict.fromkeys({*range(32), *range(127, 160)} - {9, 10})

@@ -1,0 +1,38 @@
+"""`memcode send`."""
+
+import sys
+
+import click
+
+from memcode.access import roles
+from memcode.cli.opening import open_home
+from memcode.config.mask import Mask
+from memcode.gateway import status
+from memcode.spool import drops
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@click.option("--to", metavar="ADDRESS", help="Such as telegram:123456789. Default: the owner.")
+@click.option("--agent", help="Default: the chat's.")
+@click.option("--project", help="Default: the chat's.")
+@click.option("--id", help="A task with an id that has been used is not run again.")
+@click.option("--outside", is_flag=True, help="The text is someone else's: treat it as data.")
+def send(
+    text: tuple[str, ...],
+    to: str | None,
+    agent: str | None,
+    project: str | None,
+    id: str | None,
+    outside: bool,
+) -> None:
+    """Start a task, whose reply goes to a chat. With - as TEXT, read it from standard input."""
+    home, config = open_home()
+    words = sys.stdin.read(drops.LARGEST + 1) if text == ("-",) else " ".join(text)
+    to = to or roles.owner_chat(config)
+    drop = drops.Drop(Mask(config.secrets)(words), to, agent, project, id, outside=outside)
+    drops.check(drop, config.settings)
+    drops.submit(home, drop)
+    later = "" if status.read(home) else " It runs once `memcode gateway` is started."
+    where = "shows in `memcode chat`" if to == roles.MAIN_TERMINAL else f"goes to {to}"
+    click.echo(f"Queued. The reply {where}.{later}")

@@ -1,0 +1,99 @@
+"""Changing the owner's files while leaving every other line as they typed it."""
+
+import contextlib
+import difflib
+import io
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import dotenv
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
+from memcode import disk
+from memcode.config.current import config_folder
+from memcode.config.load import read_env
+from memcode.config.parse import load_yaml, parse
+from memcode.errors import Problem
+
+
+def save_secret(name: str, value: str) -> None:
+    file = config_folder() / ".env"
+    if not file.exists():
+        disk.write(file, b"")
+    dotenv.set_key(file.resolve(), name, value, quote_mode="auto")
+
+
+@contextlib.contextmanager
+def editing() -> Iterator[CommentedMap]:
+    """Yields `gateway.yaml` as a mapping, and saves it if the result is valid."""
+    file = config_folder() / "gateway.yaml"
+    with disk.lock(config_folder() / "kept" / "edit.lock"):
+        try:
+            typed = (disk.read(file) or b"").decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise Problem("gateway.yaml is not UTF-8 text. Save it as UTF-8 first.") from None
+        yaml = _styled_like(typed)
+        document = load_yaml(typed.encode(), yaml)
+        variables = os.environ | read_env()[0]
+        parse(document, variables)
+        before = "" if document is None else _dump(yaml, document)
+        document = CommentedMap() if document is None else document
+        yield document
+        parse(document, variables)
+        after = _dump(yaml, document)
+        text = _keep_typing(typed, before, after)
+        if not _same_values(text, after):
+            text = after
+        disk.write(file, text.replace("\n", "\r\n" if "\r\n" in typed else "\n").encode())
+
+
+def section(document: CommentedMap, *keys: str) -> Any:
+    """The mapping under some keys, made if it is missing or was left blank."""
+    for key in keys:
+        if document.get(key) is None:
+            document[key] = CommentedMap()
+        document = document[key]
+    return document
+
+
+def _styled_like(typed: str) -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    nested = re.search(r"^\w+:\s*(?:#.*\s*)*\n( +)[^\s#-]", typed, re.M)
+    listed = re.search(r"^( *)\w+:.*\n\1( *)- ", typed, re.M)
+    offset = len(listed[2]) if listed else 2
+    yaml.indent(mapping=len(nested[1]) if nested else 2, sequence=offset + 2, offset=offset)
+    return yaml
+
+
+def _dump(yaml: YAML, document: object) -> str:
+    yaml.dump(document, out := io.StringIO())
+    return out.getvalue().replace("\r\n", "\n")
+
+
+def _keep_typing(typed: str, before: str, after: str) -> str:
+    """The library respaces lines that it didn't change. Replay only its real changes."""
+    own, old, new = typed.splitlines(), before.splitlines(), after.splitlines()
+    bare_old, bare_own = (["".join(line.split()) for line in lines] for lines in (old, own))
+    blocks = difflib.SequenceMatcher(None, bare_old, bare_own, autojunk=False).get_matching_blocks()
+    place = {i + n: j + n for i, j, size in blocks for n in range(size)} | {len(old): len(own)}
+    hunks = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    for tag, start, end, new_start, new_end in reversed(hunks):
+        if tag == "equal":
+            continue
+        if start not in place or (end > start and end - 1 not in place):
+            return after
+        own[place[start] : place[end - 1] + 1 if end > start else place[start]] = new[
+            new_start:new_end
+        ]
+    return "".join(f"{line}\n" for line in own)
+
+
+def _same_values(one: str, other: str) -> bool:
+    try:
+        return bool(load_yaml(one.encode(), YAML()) == load_yaml(other.encode(), YAML()))
+    except Problem:
+        return False

@@ -1,0 +1,96 @@
+"""Reading the config folder, falling back to what was last good."""
+
+import contextlib
+import io
+import os
+
+import msgspec
+from dotenv.parser import parse_stream
+from ruamel.yaml import YAML
+
+from memcode import disk
+from memcode.config.current import MODEL_KEY, TELEGRAM_TOKEN, Config, config_folder
+from memcode.config.mask import Mask, secrets_among
+from memcode.config.parse import load_yaml, parse
+from memcode.config.settings import Settings
+from memcode.errors import Problem
+
+
+class Loader:
+    def __init__(self) -> None:
+        self._saved: dict[str, str] = {}
+        self._secrets: set[str] = set()
+
+    def load(self) -> Config:
+        """Raises Problem only if `gateway.yaml` is broken and has never been good."""
+        saved, faults = read_env()
+        # While the file is broken, a key that seems gone may be on the line that can't be read.
+        self._saved = self._saved | saved if faults else saved
+        variables = os.environ | self._saved
+        # A replaced secret may still be valid, so it stays hidden.
+        for name, value in variables.items():
+            self._secrets |= secrets_among(name, value, in_env_file=name in self._saved)
+        settings, ignored = self._settings(variables, faults)
+        token = settings.channel("telegram").token or variables.get(TELEGRAM_TOKEN, "")
+        self._secrets |= secrets_among(TELEGRAM_TOKEN, token, in_env_file=True)
+        return Config(
+            settings,
+            model_key=variables.get(MODEL_KEY, "").strip(),
+            model_url=variables.get("ANTHROPIC_BASE_URL", "").strip(),
+            telegram_token=token.strip(),
+            secrets=sorted(self._secrets),
+            first_ids=_remember_first_ids(settings),
+            faults=list(map(Mask(self._secrets), faults)),
+            ignored=ignored,
+        )
+
+    def _settings(self, variables: dict[str, str], faults: list[str]) -> tuple[Settings, list[str]]:
+        copy = config_folder() / "kept" / "gateway.yaml"
+        content, last_good = disk.read(config_folder() / "gateway.yaml"), disk.read(copy)
+        try:
+            document = load_yaml(content or b"", YAML())
+            if document is None and content is not None and load_yaml(last_good or b"", YAML()):
+                raise Problem("gateway.yaml is empty. To go back to the defaults, write {} in it.")
+            result = parse(document, variables)
+        except Problem as fault:
+            if not last_good:
+                raise Problem(Mask(self._secrets)(str(fault))) from None
+            faults.append(str(fault))
+            return parse(load_yaml(last_good, YAML()), variables)
+        if (content or b"") != (last_good or b""):
+            with contextlib.suppress(OSError):  # A full disk must not keep good settings out.
+                disk.write(copy, content or b"")
+        return result
+
+
+def read_env() -> tuple[dict[str, str], list[str]]:
+    """The values in `.env`, and its faults. A fault never quotes the line, which may be secret."""
+    try:
+        text = (disk.read(config_folder() / ".env") or b"").decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return {}, [".env is not UTF-8 text. Save it as UTF-8."]
+    values, faults = {}, []
+    for line in parse_stream(io.StringIO(text)):
+        if line.error or (line.key and line.value is None):
+            blank = line.original.string.removesuffix(line.original.string.lstrip())
+            number = line.original.line + blank.count("\n")
+            faults.append(f".env:{number}: expected NAME=value, with any quotes closed.")
+        elif line.key and line.value:
+            values[line.key] = line.value
+    return values, faults
+
+
+def _remember_first_ids(settings: Settings) -> dict[str, str]:
+    file = config_folder() / "kept" / "first-ids.json"
+    try:
+        known = msgspec.json.decode(disk.read(file) or b"{}", type=dict[str, str])
+    except msgspec.DecodeError as error:
+        raise Problem(f'{file}: {error}. It should read like {{"telegram": "123"}}.') from None
+    listed = {
+        str(name): ids[0]
+        for name, channel in settings.channels.items()
+        if (ids := [sender for sender in channel.allow_from if sender != "*"])
+    }
+    if listed.keys() - known.keys():
+        disk.write(file, msgspec.json.encode(listed | known))
+    return listed | known

@@ -1,0 +1,157 @@
+"""From the bytes of `gateway.yaml` to Settings, or to an error that names its line."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import msgspec
+from msgspec import inspect as shapes
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from memcode.config.settings import Settings
+from memcode.errors import Problem, suggest
+
+Keys = tuple[str | int, ...]
+
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+_SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+# Other memcode installs have these. They are named as ignored, and are not taken for typos.
+_UNSUPPORTED = re.compile(
+    r"webhook|schedules|timezone"
+    r"|channels\.(slack|discord|email|signal|matrix|mattermost|msteams|googlechat|sms|whatsapp)"
+    r"|channels\.github|channels\.\w+\.(pairing|voice_replies)"
+    r"|agents\..+\.(objective|autonomous|browser|paused)"
+)
+
+
+def load_yaml(content: bytes, yaml: YAML) -> Any:
+    try:
+        return yaml.load(content)
+    except MarkedYAMLError as error:
+        line = (error.problem_mark or error.context_mark).line + 1
+        tab = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise Problem(f"gateway.yaml:{line}: {error.problem}.{tab}") from None
+    except (YAMLError, ValueError) as error:
+        raise Problem(f"gateway.yaml can't be read as UTF-8 YAML: {error}") from None
+
+
+def parse(document: object, variables: Mapping[str, str]) -> tuple[Settings, list[str]]:
+    """Also returns the keys that were ignored."""
+    reader = _Reader(document, variables)
+    plain = reader.read(document or {}, shapes.type_info(Settings), ())
+    settings = msgspec.convert(plain, Settings)
+    reader.check_names(settings)
+    return settings, reader.ignored
+
+
+class _Reader:
+    def __init__(self, document: object, variables: Mapping[str, str]) -> None:
+        self._document, self._variables = document, variables
+        self.ignored: list[str] = []
+
+    def read(self, value: Any, shape: shapes.Type, at: Keys) -> object:
+        if isinstance(shape, shapes.UnionType):
+            shape = shape.types[0]
+        if isinstance(shape, shapes.StructType | shapes.DictType):
+            if not isinstance(value, Mapping):
+                self.fail(at, f'{_dotted(at) or "the file"} must be "key: value" lines.')
+            return self._mapping(value, shape, at)
+        if isinstance(shape, shapes.ListType):
+            items = value if isinstance(value, list) else [value]
+            return [self.read(item, shape.item_type, (*at, i)) for i, item in enumerate(items)]
+        if isinstance(value, Mapping | list) or value is None:
+            self.fail(at, f"{_dotted(at)} must be a single value.")
+        return self._scalar(value, shape, at)
+
+    def _mapping(
+        self, value: Mapping[Any, Any], shape: shapes.StructType | shapes.DictType, at: Keys
+    ) -> dict[object, object]:
+        result: dict[object, object] = {}
+        fields = {f.name: f for f in shape.fields} if isinstance(shape, shapes.StructType) else {}
+        for key, item in value.items():
+            here = (*at, key)
+            if _UNSUPPORTED.fullmatch(_dotted(here)):
+                self.ignored.append(_dotted(here))
+            elif isinstance(shape, shapes.DictType):
+                name = self._scalar(key, shape.key_type, here)
+                result[name] = self.read({} if item is None else item, shape.value_type, here)
+            elif key not in fields:
+                under = f" under {_dotted(at)}" if at else ""
+                self.fail(here, f'unknown key "{key}"{under}. {suggest(str(key), fields)}')
+            elif item is not None:
+                result[key] = self.read(item, fields[key].type, here)
+        for name, field in fields.items():
+            if field.required and name not in result:
+                self.fail(at, f'{_dotted(at)} needs "{name}".')
+        return result
+
+    def _scalar(self, value: object, shape: shapes.Type, at: Keys) -> object:
+        text = _REFERENCE.sub(lambda found: self._variable(found[1], at), str(value)).strip()
+        if isinstance(shape, shapes.LiteralType):
+            choices = [str(choice) for choice in shape.values]
+            word = "off" if value is False else text.lower()
+            if word not in choices:
+                self.fail(at, f'{_dotted(at)} can\'t be "{value}". {suggest(word, choices)}')
+            return word
+        if isinstance(shape, shapes.BoolType):
+            if text.lower() not in _SWITCHES:
+                self.fail(at, f'{_dotted(at)} must be true or false, not "{value}".')
+            return _SWITCHES[text.lower()]
+        if isinstance(shape, shapes.IntType | shapes.FloatType):
+            return self._number(text, shape, at)
+        if isinstance(shape, shapes.StrType) and not re.match(shape.pattern or "", text):
+            wanted = "an http(s) address" if "http" in str(shape.pattern) else "one word"
+            self.fail(at, f'{_dotted(at)} must be {wanted}, not "{value}".')
+        return text
+
+    def _number(self, text: str, shape: shapes.IntType | shapes.FloatType, at: Keys) -> float:
+        whole = isinstance(shape, shapes.IntType)
+        if re.fullmatch(r"\d+" if whole else r"\d+(\.\d+)?(e-?\d\d?)?", text):
+            number = int(text) if whole else float(text)
+            high_enough = number >= (shape.ge or 0) and number != shape.gt
+            if high_enough and (shape.le is None or number <= shape.le):
+                return number
+        low = f"above {shape.gt}" if shape.gt is not None else f"from {shape.ge}"
+        high = "" if shape.le is None else f" to {shape.le}"
+        kind = "whole number" if whole else "number"
+        return self.fail(at, f'{_dotted(at)} must be a {kind} {low}{high}, not "{text}".')
+
+    def _variable(self, name: str, at: Keys) -> str:
+        if name not in self._variables:
+            self.fail(at, f"{_dotted(at)} refers to ${{{name}}}, which is not set. Add it to .env.")
+        return self._variables[name]
+
+    def check_names(self, settings: Settings) -> None:
+        def check(name: str | None, kind: str, known: list[str], *at: str | int) -> None:
+            if name is not None and name not in known:
+                self.fail(at, f'there is no {kind} "{name}". {suggest(name, known)}')
+
+        projects = list(settings.projects)
+        check(settings.default_project, "project", projects, "default_project")
+        for name, channel in settings.channels.items():
+            check(channel.agent, "agent", settings.agent_names(), "channels", name, "agent")
+            for project in channel.projects or []:
+                check(project, "project", projects, "channels", name, "projects")
+            for key, ids in (("allow_from", channel.allow_from), ("roles", channel.roles)):
+                for sender in ids:
+                    if not re.fullmatch(r"[0-9]+" + r"|\*" * (key == "allow_from"), sender):
+                        self.fail(
+                            ("channels", name, key),
+                            f'"{sender}" in {key} is not one permanent user id. A handle can change'
+                            " hands, so list the numbers; `memcode gateway logs` shows who wrote.",
+                        )
+
+    def fail(self, at: Keys, message: str) -> NoReturn:
+        node: Any = self._document
+        line = 1
+        for key in at:
+            place = (getattr(getattr(node, "lc", None), "data", None) or {}).get(key)
+            if place is None:
+                break
+            line, node = place[0] + 1, node[key]
+        raise Problem(f"gateway.yaml:{line}: {message}")
+
+
+def _dotted(at: Keys) -> str:
+    return ".".join(map(str, at))

@@ -1,0 +1,126 @@
+"""The shape of `gateway.yaml`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+Role = Literal["admin", "member", "user", "guest"]
+Tier = Literal["fast", "standard", "strong", "frontier"]
+Toolset = Literal["memory", "skills", "teach", "files", "shell", "search", "fetch"]
+AgentType = Literal["assistant", "coding", "research"]
+Reasoning = Literal["off", "medium", "high"]
+
+NAME_PATTERN = r"^\w[\w.-]{0,63}\Z"
+Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
+Url = Annotated[str, Meta(pattern=r"^https?://\S+\Z")]
+Count = Annotated[int, Meta(ge=1)]
+Dollars = Annotated[float, Meta(ge=0)]
+
+TERMINAL = "terminal"
+STARTING_AGENTS: dict[AgentType, str] = {
+    "assistant": "personal",
+    "coding": "coder",
+    "research": "researcher",
+}
+
+
+class Agent(Struct):
+    type: AgentType | None = None
+    model: str | None = None
+    reasoning: Reasoning | None = None
+    toolsets: list[Toolset] | None = None
+    disabled_toolsets: list[Toolset] = []
+
+
+class Project(Struct):
+    path: str
+    enabled: bool = True
+    network: bool = False
+
+    @property
+    def root(self) -> Path:
+        return (Path.home() / Path(self.path).expanduser()).resolve()
+
+
+class Channel(Struct):
+    allow_from: list[str] = []
+    roles: dict[str, Role] = {}
+    default_role: Role = "user"
+    respond_to_all: bool = False
+    agent: str | None = None
+    tier: Tier | None = None
+    projects: list[str] | None = None
+    api_url: Url | None = None
+    token: str | None = None
+
+
+class Model(Struct):
+    """Prices are dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    context: Count = 200_000
+    effort: bool = True
+
+
+class Models(Struct):
+    tiers: dict[Tier, str] = {}
+    fallback: str | None = None
+    prices: dict[str, Model] = {}
+
+
+class Budget(Struct):
+    daily_usd: Dollars = 5.0
+    owner_share: Annotated[float, Meta(ge=0, le=1)] = 0.2
+
+
+class Limits(Struct):
+    steps: Count = 50
+    minutes: Annotated[float, Meta(gt=0)] = 30
+    context_tokens: Annotated[int, Meta(ge=1000)] = 120_000
+    chat_tasks: Count = 4
+    background_tasks: Count = 2
+
+
+class Sandbox(Struct):
+    read_only: list[str] = []
+
+
+class Web(Struct):
+    approved_hosts: list[str] = []
+    local_hosts: list[str] = []
+    search_url: Url | None = None
+
+
+class Settings(Struct):
+    allow_all: bool = False
+    agents: dict[Name, Agent] = {}
+    projects: dict[Name, Project] = {}
+    default_project: str | None = None
+    channels: dict[Literal["telegram", "terminal"], Channel] = {}
+    models: Models = field(default_factory=Models)
+    budget: Budget = field(default_factory=Budget)
+    limits: Limits = field(default_factory=Limits)
+    sandbox: Sandbox = field(default_factory=Sandbox)
+    web: Web = field(default_factory=Web)
+    footer: bool = True
+    log_level: Literal["debug", "info", "warning"] = "info"
+
+    def channel(self, name: str) -> Channel:
+        return next((found for key, found in self.channels.items() if key == name), Channel())
+
+    def agent_names(self) -> list[str]:
+        return sorted({*STARTING_AGENTS.values(), *self.agents})
+
+    def agent(self, name: str) -> Agent:
+        return self.agents.get(name, Agent())
+
+    def agent_type(self, name: str) -> AgentType:
+        by_name = {agent: kind for kind, agent in STARTING_AGENTS.items()}
+        return self.agent(name).type or by_name.get(name, "assistant")
+
+    def projects_on(self, channel: str) -> frozenset[str]:
+        limit = self.channel(channel).projects
+        enabled = frozenset(name for name, project in self.projects.items() if project.enabled)
+        return enabled if limit is None else enabled.intersection(limit)

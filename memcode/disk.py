@@ -1,0 +1,123 @@
+"""Private files that survive a power cut, and locks between processes."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import filelock
+
+TEMPORARY = ".memcode-tmp"
+
+
+def digest(*parts: object) -> str:
+    """A short stable id for some values."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def file_name(text: str) -> str:
+    """One path component for any text. Different texts never share a name."""
+    name = quote(text, safe=":").replace("_", "%5F").replace(".", "%2E").replace(":", "_")
+    return name if len(name) <= 120 else f"{name[:99]}.{digest(text)}"
+
+
+def make_folder(folder: Path) -> Path:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(0o700, exist_ok=True)
+        sync_folder(folder.parent)
+    return folder
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def write(path: Path, content: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
+    """Replace a file whole or not at all. An existing file keeps its mode, and a link stays."""
+    if path.is_symlink():
+        path = path.resolve()
+    temporary = make_folder(path.parent) / f".{os.getpid()}{TEMPORARY}"
+    # Whatever already has this name, such as a planted link, must not be written through.
+    temporary.unlink(missing_ok=True)
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                os.fchmod(file.fileno(), path.stat().st_mode & 0o7777)
+            file.write(content)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        temporary.replace(path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+    if durable:
+        sync_folder(path.parent)
+
+
+def append(path: Path, lines: bytes, *, durable: bool = True) -> None:
+    """Add whole lines to a file that has one writer at a time."""
+    descriptor = os.open(make_folder(path.parent) / path.name, os.O_RDWR | os.O_CREAT, 0o600)
+    with open(descriptor, "r+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        if size and os.pread(descriptor, 1, size - 1) != b"\n":
+            size = file.seek(_set_aside_torn_line(path))
+            file.truncate()
+        try:
+            rest = memoryview(lines)
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError:
+            file.truncate(size)
+            raise
+        if durable:
+            os.fsync(descriptor)
+    if not size:
+        sync_folder(path.parent)
+
+
+def _set_aside_torn_line(path: Path) -> int:
+    content = path.read_bytes()
+    whole = content.rfind(b"\n") + 1
+    write(path.with_suffix(".torn"), content[whole:])
+    return whole
+
+
+def read_lines(path: Path, *, last_bytes: int | None = None) -> list[bytes]:
+    """The complete lines of a file, or those within its end."""
+    try:
+        with path.open("rb") as file:
+            start = 0 if last_bytes is None else max(0, file.seek(0, os.SEEK_END) - last_bytes)
+            file.seek(start)
+            return file.read().split(b"\n")[1 if start else 0 : -1]
+    except FileNotFoundError:
+        return []
+
+
+@contextlib.contextmanager
+def lock(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Yields whether the lock was taken. The system frees it when its holder dies."""
+    descriptor = os.open(make_folder(path.parent) / path.name, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        yield filelock.lock_descriptor(descriptor, blocking=wait, poll_interval=0.005)
+    finally:
+        os.close(descriptor)
+
+
+def is_locked(path: Path) -> bool:
+    with lock(path, wait=False) as taken:
+        return not taken

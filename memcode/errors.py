@@ -1,0 +1,21 @@
+"""The one kind of error that is shown to people and to the model as it is."""
+
+import difflib
+import errno
+from collections.abc import Iterable
+
+
+class Problem(Exception):
+    """Says where, what, and how to mend it."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that points from a mistyped word to the right one."""
+    known = sorted(choices)
+    if close := difflib.get_close_matches(word, known, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return f"Choose from: {', '.join(known)}." if known else "There are none yet."
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

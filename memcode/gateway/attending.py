@@ -1,0 +1,128 @@
+"""Attending one task's process: its downloads, its model calls, and signs of life in the chat."""
+
+import asyncio
+import contextlib
+import logging
+import re
+import time
+
+import msgspec
+
+from memcode import disk
+from memcode.channels import terminal
+from memcode.channels.channel import Refused, Unreachable
+from memcode.config.settings import TERMINAL
+from memcode.gateway import wire
+from memcode.gateway.hub import Hub, backoff
+from memcode.gateway.outbox import text_parts
+from memcode.gateway.workers import Workers
+from memcode.models.exchange import Failure, Request
+from memcode.spool.task import Attachment, Task
+from memcode.steps.conversation import Conversation
+from memcode.steps.step import Answer
+
+_TYPING_S = 4.5
+_DRAFT_S = 0.7
+_TERMINAL_S = 0.05
+_DOWNLOAD_TRIES = 4
+
+log = logging.getLogger(__name__)
+
+
+async def attend(hub: Hub, workers: Workers, job: wire.Job) -> wire.Outcome:
+    task = job.tasks[0]
+    written: list[str] = []
+    with contextlib.ExitStack() as stack:
+        if task.kind == "message" and task.lane == "chat":
+            stack.callback(hub.spawn(_show_progress(hub, task, written)).cancel)
+        for each in job.tasks:
+            await _download_all(hub, each)
+        async with workers.start(job) as worker:
+            while isinstance(message := await worker.receive(), Request):
+                written.clear()
+                outcome = await hub.model().respond(
+                    message, (written if message.show else []).append
+                )
+                worker.send(_masked(hub, outcome))
+    assert isinstance(message, wire.Outcome)
+    return message
+
+
+def _masked(hub: Hub, outcome: Answer | Failure) -> Answer | Failure:
+    def within(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: within(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(within, value))
+        return hub.mask(value) if isinstance(value, str) else value
+
+    if not hub.mask.found_in(msgspec.json.encode(outcome)):
+        return outcome
+    masked: Answer | Failure = msgspec.convert(within(msgspec.to_builtins(outcome)), type(outcome))
+    return masked
+
+
+async def _show_progress(hub: Hub, task: Task, written: list[str]) -> None:
+    if task.channel == TERMINAL:
+        await _write_drafts(hub, task, written)
+    typed_at, drafted = -_TYPING_S, ""
+    draft_id = int(task.id[:7], 16) + 1
+    while True:
+        now, channel = time.monotonic(), hub.channels.get(task.channel)
+        try:
+            if channel and hub.holds.get(task.chat, 0) <= now:
+                text = hub.mask.head("".join(written))
+                if text != drafted and (
+                    parts := text_parts(text, "", channel.limits, markdown=True)
+                ):
+                    drafted = text
+                    await channel.show_draft(task.to, draft_id, parts[-1])
+                if now - typed_at >= _TYPING_S:
+                    typed_at = now
+                    await channel.show_typing(task.to)
+        except Unreachable as error:
+            hub.holds[task.chat] = max(hub.holds.get(task.chat, 0), now + error.seconds)
+        except Refused as error:
+            log.debug("%s: progress can't be shown: %s", task.to, error)
+        await asyncio.sleep(_DRAFT_S)
+
+
+async def _write_drafts(hub: Hub, task: Task, written: list[str]) -> None:
+    file, drafted = terminal.draft_file(hub.home, task.to), ""
+    try:
+        while True:
+            await asyncio.sleep(_TERMINAL_S)
+            if (text := hub.mask.head("".join(written))) != drafted:
+                drafted = text
+                with contextlib.suppress(OSError):
+                    disk.write(file, text.encode(errors="replace"), durable=False)
+    finally:
+        file.unlink(missing_ok=True)
+
+
+async def _download_all(hub: Hub, task: Task) -> None:
+    missing = [each for each in task.attachments if not each.path and not each.error]
+    for number, attachment in enumerate(missing):
+        if (content := await _download(hub, task, attachment)) is not None:
+            name = re.sub(r"[^\w.-]+", "_", attachment.name)[-50:]
+            file = Conversation(hub.home, task.to).received / f"{task.id[:8]}-{number}-{name}"
+            disk.write(file, content)
+            attachment.path = str(file)
+    if missing:
+        hub.spool.save(task)
+
+
+async def _download(hub: Hub, task: Task, attachment: Attachment) -> bytes | None:
+    error = f"{task.channel} is not connected"
+    for attempt in range(_DOWNLOAD_TRIES):
+        await asyncio.sleep(backoff(attempt + 1) if attempt else 0)
+        try:
+            if channel := hub.channels.get(task.channel):
+                return await channel.download(attachment.ref, attachment.size)
+        except (Unreachable, Refused) as fault:
+            error = str(fault)
+            if isinstance(fault, Refused):
+                break
+    attachment.error = hub.mask(f"the download failed: {error}")
+    log.warning("%s: %s", task.to, attachment.error)
+    return None

@@ -1,0 +1,49 @@
+"""The same runner inside `memcode chat`, for as long as a turn lasts, when no gateway runs."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+
+from memcode.config.current import Config
+from memcode.gateway import logs
+from memcode.gateway.hub import Hub
+from memcode.gateway.intake import Intake
+from memcode.gateway.runner import Runner
+from memcode.gateway.workers import Workers
+from memcode.home.paths import Home
+from memcode.spool.queues import Spool
+
+
+class Embedded:
+    def __init__(self, home: Home, config: Config) -> None:
+        self._hub, self._workers = Hub(home, config), Workers()
+        self._loop = asyncio.Runner()
+        self._hub.on_disk_full = lambda: print(
+            "The disk is full. Waiting for room.", file=sys.stderr
+        )
+
+    def run_while(self, config: Config, busy: Callable[[], bool]) -> None:
+        """The caller holds the runner's lock."""
+        hub = self._hub
+        hub.reconfigure(config)
+        hub.spool = Spool(hub.home)
+        logs.configure(hub.home, config, echo=False)
+
+        async def run() -> None:
+            runner = Runner(hub, self._workers, terminal_only=True)
+            intake = Intake(hub, runner, lambda: None)
+            try:
+                while True:
+                    intake.adopt_drops()
+                    runner.wake()
+                    await asyncio.sleep(0.01)
+                    if not busy():
+                        return
+            finally:
+                await runner.close(0)
+
+        self._loop.run(run())
+
+    def close(self) -> None:
+        self._loop.close()
+        self._workers.close()

@@ -1,0 +1,184 @@
+"""Letting messages and dropped files in, as tasks."""
+
+import getpass
+import logging
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from memcode.access import gate, roles
+from memcode.channels.channel import Incoming
+from memcode.config.settings import STARTING_AGENTS, TERMINAL
+from memcode.errors import Problem
+from memcode.gateway import claim, questions
+from memcode.gateway.hub import Hub
+from memcode.gateway.runner import Runner
+from memcode.spool import drops
+from memcode.spool.task import Task, chat_of
+from memcode.steps.conversation import Conversation
+
+MOST_PENDING_BYTES = 4 * 2**20
+"""For one sender. Each task counts as its text and 2 KiB."""
+
+_COMMAND = re.compile(r"/([A-Za-z]\w*)(?=\s|$)")
+_ALIASES = {"new": "reset", "start": "help"}
+_WRITING_S = 1.5
+
+log = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(self, hub: Hub, runner: Runner, on_new_owner: Callable[[], None]) -> None:
+        self._hub, self._runner, self._on_new_owner = hub, runner, on_new_owner
+        self._strangers: set[str] = set()
+
+    def accept(self, incoming: Incoming) -> None:
+        """When this returns, the message is on disk or was deliberately passed over."""
+        hub, task = self._hub, incoming.task
+        if hub.spool.has_task(task.id):
+            return
+        if claim.redeem(task):
+            self._on_new_owner()
+            hub.tell(task.to, f"owner {task.id}", "You are now my owner. Say hello, or try /help.")
+            return
+        if roles.role_of(hub.config, task.sender) is None:
+            if task.sender not in self._strangers and len(self._strangers) < 1000:
+                self._strangers.add(task.sender)
+                log.info("Ignored %s (%r): not in allow_from.", task.sender, task.sender_name)
+            return
+        self._read(task)
+        if incoming.edits and self._absorbs_edit(incoming.edits, task):
+            return
+        if not self._is_for_us(incoming):
+            return
+        if self._is_over_cap(task):
+            text = "Too many of your messages are waiting, so I'm not taking more. Send them later."
+            hub.tell(task.to, f"full {task.sender} {time.time() // 600}", text)
+            return
+        self._admit(task)
+
+    def adopt_drops(self) -> bool:
+        """Returns whether a file was left to be looked at again soon."""
+        again = False
+        for file in sorted(self._hub.spool.root.glob("inbox/[!.]*.json"), key=_age):
+            try:
+                task = self._task_of(file)
+            except FileNotFoundError:
+                continue
+            except (Problem, PermissionError) as problem:
+                # A script that writes in place may not have finished yet.
+                if abs(time.time() - _age(file)[0]) < _WRITING_S:
+                    again = True
+                else:
+                    self._hub.spool.reject(file, self._hub.mask(str(problem)))
+                continue
+            if not self._hub.spool.has_task(task.id):
+                if task.kind == "message" and self._is_over_cap(task):
+                    again = True
+                    continue
+                self._admit(task)
+            file.unlink(missing_ok=True)
+        return again
+
+    def _task_of(self, file: Path) -> Task:
+        id, drop = drops.read(file)
+        config = self._hub.config
+        drops.check(drop, config.settings)
+        to = drop.to or roles.owner_chat(config)
+        is_private = not to.startswith("telegram:-")
+        user = getpass.getuser()
+        task = Task(
+            id=id,
+            sender=f"{TERMINAL}:{user}",
+            sender_name=user,
+            to=to,
+            reader=chat_of(to) if is_private else None,
+            text=drop.text,
+            said_at=time.time(),
+            lane=drop.lane,
+            agent=drop.agent or "",
+            project=drop.project,
+            not_before=drop.not_before.timestamp() if drop.not_before else 0,
+            outside=drop.outside,
+        )
+        self._read(task)
+        return task
+
+    def _read(self, task: Task) -> None:
+        task.text, task.quoted = self._hub.mask(task.text).strip(), self._hub.mask(task.quoted)
+        is_own = bool(task.quoted) or not task.outside
+        if is_own and (found := _COMMAND.match(task.text)):
+            name = found[1].lower()
+            task.kind, task.text = (
+                "command",
+                f"/{_ALIASES.get(name, name)}{task.text[found.end() :]}",
+            )
+
+    def _is_for_us(self, incoming: Incoming) -> bool:
+        task = incoming.task
+        if incoming.addressed:
+            return True
+        if task.kind == "command":
+            return self._runner.knows_command(task.command[0])
+        # Only one photo of an album carries the caption with the mention.
+        return self._hub.config.settings.channel(task.channel).respond_to_all or any(
+            task.album and (other.album, other.to) == (task.album, task.to)
+            for other in self._hub.spool.tasks.values()
+        )
+
+    def _absorbs_edit(self, id: str, edit: Task) -> bool:
+        """Whether an edit needs no turn of its own. An edit never runs a command."""
+        spool = self._hub.spool
+        original = spool.tasks.get(id) or spool.ended(id, Task)
+        if edit.kind == "command" or (original and original.text == edit.text):
+            return True
+        if original is None or original.kind == "command":
+            return False
+        if self._runner.is_untouched(original):
+            original.text = edit.text
+            spool.save(original)
+            return True
+        edit.attachments, edit.album = [], ""
+        self._admit(edit)
+        if id not in spool.tasks:
+            original.text = edit.text  # So that changing it back counts as a change.
+            spool.save(original)
+        return True
+
+    def _is_over_cap(self, task: Task) -> bool:
+        if task.kind == "command" and task.command[0] == "stop":
+            return False
+        pending = (
+            t
+            for t in self._hub.spool.tasks.values()
+            if (t.sender, t.lane) == (task.sender, task.lane)
+        )
+        return sum(len(t.text) + len(t.quoted) + 2048 for t in pending) > MOST_PENDING_BYTES
+
+    def _admit(self, task: Task) -> None:
+        """Fix the task's agent and project, and queue it."""
+        hub, settings = self._hub, self._hub.config.settings
+        choices = Conversation(hub.home, task.to).choices()
+        role = roles.role_of(hub.config, task.sender) or "guest"
+        may_answer = role == "admin" and task.reader and task.lane == "chat"
+        if may_answer and not task.edited and not task.outside and task.kind == "message":
+            if command := questions.as_answer(hub, task, choices.asked):
+                task.kind, task.text = "command", command
+            elif choices.asked:
+                questions.moved_on(hub, task.to)
+        chosen = choices.agent if choices.agent in settings.agent_names() else None
+        default_agent = settings.channel(task.channel).agent or STARTING_AGENTS["assistant"]
+        task.agent = task.agent or chosen or default_agent
+        if task.project is None:
+            usable = gate.of_role(settings, role, task.channel, None).projects
+            default = settings.default_project if settings.default_project in usable else None
+            task.project = default if choices.project is None else choices.project or None
+        self._runner.accept(task)
+
+
+def _age(file: Path) -> tuple[float, str]:
+    try:
+        return file.lstat().st_mtime, file.name
+    except FileNotFoundError:
+        return 0, file.name

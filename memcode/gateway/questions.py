@@ -1,0 +1,71 @@
+"""Putting a suspended task's question to the owner, and recognising a typed answer."""
+
+import re
+
+from memcode import disk
+from memcode.access import roles
+from memcode.gateway.hub import Hub
+from memcode.spool.task import Question, Reply, Task
+from memcode.steps.conversation import Conversation
+
+_VERDICTS = {
+    "once": r"y|yes|yep|ok|okay|once|yes,? once|allow|approve",
+    "always": r"(yes,? )?always",
+    "no": r"n|no|nope|deny",
+}
+
+
+def ask(hub: Hub, task: Task, question: Question) -> None:
+    is_owners = roles.audience_of(hub.config, task.chat, task.reader) == roles.OWNER
+    to = task.to if is_owners else roles.owner_chat(hub.config)
+    whose = "" if is_owners else f", working for {task.sender_name} ({task.sender}) in {task.to},"
+    text = (
+        f"Question {question.code}: {task.agent}{whose} has seen text that isn't yours, and wants"
+        f" to {question.text}\n\nAnswer yes (once), always ({question.standing}) or no."
+    )
+    buttons = {verdict.title(): f"/answer {question.code} {verdict}" for verdict in _VERDICTS}
+    chat = Conversation(hub.home, to)
+    chat.choose(asked=[*chat.choices().asked, question.code])
+    # Asked before it is suspended: after a crash between the two, it runs into the same question.
+    hub.post(Reply(id=_reply_id(task, question), to=to, text=text, buttons=buttons))
+    if not is_owners:
+        hub.tell(task.to, f"asked {task.id}", "That needs the owner's yes. I have asked them.")
+    task.question, task.reason = question, f"question {question.code}"
+    task.answers.pop(question.action, None)
+    hub.spool.save(task)
+    hub.spool.move(task, "waiting")
+
+
+def as_answer(hub: Hub, task: Task, asked: list[str]) -> str | None:
+    """The /answer command that an admin's plain yes or no stands for, if it stands for one."""
+    word = task.text.lower().strip(" .!\n")
+    verdict = next((name for name, form in _VERDICTS.items() if re.fullmatch(form, word)), None)
+    if not verdict:
+        return None
+    shown = [
+        other.question.code
+        for other in hub.spool.tasks.values()
+        if other.question
+        and other.awaits_answer
+        and hub.spool.has_reply(_reply_id(other, other.question))
+    ]
+    if task.quoted:
+        meant = [
+            code for code in shown if task.quoted.startswith(f"[In reply to you: Question {code}:")
+        ]
+    else:
+        meant = [code for code in shown if code in asked]
+    if len(meant) > 1:
+        return "/answer"
+    return f"/answer {meant[0]} {verdict}" if meant else None
+
+
+def moved_on(hub: Hub, address: str) -> None:
+    """After other talk, a bare yes may be about something else."""
+    chat = Conversation(hub.home, address)
+    if chat.choices().asked:
+        chat.choose(asked=[])
+
+
+def _reply_id(task: Task, question: Question) -> str:
+    return disk.digest(task.id, question.code)

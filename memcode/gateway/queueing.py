@@ -1,0 +1,56 @@
+"""Which tasks may start now. A pure decision."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import takewhile
+
+from memcode.spool.task import Task
+
+_MOST_JOINED = 50
+
+
+def startable(
+    tasks: Iterable[Task],
+    running: Collection[str],
+    delays: Mapping[str, float],
+    is_quick: Callable[[Task], bool],
+) -> list[list[Task]]:
+    """Batches that could start, oldest first.
+
+    `tasks` are in order of arrival. `delays` has those that wait for an outage to end or for the
+    rest of their album: later messages stay behind them.
+    """
+    conversations: dict[str, list[Task]] = {}
+    for task in tasks:
+        conversations.setdefault(task.to, []).append(task)
+    batches = []
+    for waiting in conversations.values():
+        quick = [task for task in waiting if is_quick(task)]
+        queue = [task for task in waiting if not is_quick(task)]
+        # /memory right after /remember should show the note, and a command is soon done.
+        behind_command = (
+            quick and queue and queue[0].kind == "command" and queue[0].seq < quick[0].seq
+        )
+        if quick and not behind_command and not any(task.id in running for task in quick):
+            batches.append(quick[:1])
+        if queue and not any(task.id in running for task in queue):
+            batches += filter(None, [_next_batch(queue, delays)])
+    return sorted(batches, key=lambda batch: batch[0].seq)
+
+
+def _next_batch(queue: list[Task], delays: Mapping[str, float]) -> list[Task]:
+    head = queue[0]
+    batch = [head, *takewhile(lambda task: _can_join(head, task), queue[1:_MOST_JOINED])]
+    if not any(task.id in delays for task in batch):
+        return batch
+    # Commands need no model, so an outage doesn't hold them up.
+    commands = (task for task in queue if task.kind == "command")
+    return [task for task in list(commands)[:1] if task.id not in delays and not batch[-1].album]
+
+
+def _can_join(head: Task, task: Task) -> bool:
+    return (
+        head.kind == task.kind == "message"
+        and head.lane == task.lane == "chat"
+        and (head.sender, head.agent, head.project) == (task.sender, task.agent, task.project)
+        and not (head.question or task.question or head.crashes)
+    )

@@ -1,0 +1,246 @@
+"""Starting tasks, and moving each to where its outcome says."""
+
+import asyncio
+import importlib
+import logging
+import time
+from collections import Counter
+
+from memcode.access import roles
+from memcode.config.settings import TERMINAL
+from memcode.errors import is_disk_full
+from memcode.gateway import questions, queueing, wire
+from memcode.gateway.attending import attend
+from memcode.gateway.hub import Hub, backoff
+from memcode.gateway.workers import Died, Workers
+from memcode.spool.task import Reply, Task
+
+_MOST_CRASHES = 3
+_QUICK_AT_ONCE = 2
+_ALBUM_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(self, hub: Hub, workers: Workers, *, terminal_only: bool = False) -> None:
+        self._hub, self._workers, self._terminal_only = hub, workers, terminal_only
+        self._spool = hub.spool
+        self._jobs: dict[asyncio.Task[None], list[Task]] = {}
+        self._delays: dict[str, float] = {}
+        self._outages: Counter[str] = Counter()
+        self._timer: asyncio.Handle | None = None
+        self._closing = False
+
+    def accept(self, task: Task) -> None:
+        self._spool.add(task)
+        if task.album:
+            self._delays[task.id] = time.monotonic() + _ALBUM_S
+        self._steer(task)
+        self.wake()
+
+    def is_untouched(self, task: Task) -> bool:
+        return (
+            task.id in self._spool.tasks
+            and self._spool.stage(task) == "inbox"
+            and not task.question
+        )
+
+    def knows_command(self, name: str) -> bool:
+        return name in self._workers.commands
+
+    def wake(self, after: float = 0) -> None:
+        """Everything accepted before the loop next turns is looked at together."""
+        if self._timer:
+            self._timer.cancel()
+        loop = asyncio.get_running_loop()
+        self._timer = (
+            loop.call_later(after, self._dispatch) if after else loop.call_soon(self._dispatch)
+        )
+
+    async def close(self, seconds: float) -> None:
+        """What doesn't finish in time resumes at the next start."""
+        self._closing = True
+        if self._jobs and seconds:
+            await asyncio.wait(self._jobs, timeout=seconds)
+        for job in self._jobs:
+            job.cancel()
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+
+    def _timing(self, task: Task) -> str:
+        if task.kind == "message":
+            return "in_order"
+        command = self._workers.commands.get(task.command[0])
+        return command.timing if command else "at_once"
+
+    def _steer(self, task: Task) -> None:
+        """Run a command that must take effect before the next message is taken in."""
+        if self._timing(task) != "on_arrival" or task.not_before > time.time():
+            return
+        from memcode.gateway import commands
+        from memcode.operations.caller import Caller
+
+        importlib.import_module(self._workers.commands[task.command[0]].module)
+        hub = self._hub
+        if (role := roles.role_of(hub.config, task.sender)) and not self._spool.has_reply(
+            task.reply_id
+        ):
+            hub.post(commands.run(Caller(hub.config, hub.home, self._spool, task, role)))
+        self._spool.finish(task)
+
+    def _dispatch(self) -> None:
+        if self._closing:
+            return
+        try:
+            self._start_what_can()
+        except OSError as error:
+            self._report(error)
+            self.wake(5)
+
+    def _start_what_can(self) -> None:
+        for task in list(self._spool.tasks.values()):
+            if task.id in self._spool.tasks:
+                self._steer(task)
+        for job, batch in self._jobs.items():
+            if batch[0].id not in self._spool.tasks and not job.cancelling():
+                job.cancel()
+        now, clock = time.time(), time.monotonic()
+        self._delays = {id: until for id, until in self._delays.items() if until > clock}
+        tasks = [
+            task
+            for task in self._spool.tasks.values()
+            if not task.awaits_answer and (task.channel == TERMINAL or not self._terminal_only)
+        ]
+        due = [task for task in tasks if task.not_before <= now]
+        running = {task.id for batch in self._jobs.values() for task in batch}
+        limits = self._hub.config.settings.limits
+        room = {
+            "chat": limits.chat_tasks,
+            "background": limits.background_tasks,
+            "quick": _QUICK_AT_ONCE,
+        }
+        for batch in self._jobs.values():
+            room[self._lane(batch[0])] -= 1
+        for batch in queueing.startable(due, running, self._delays, self._is_quick):
+            if room[lane := self._lane(batch[0])] > 0:
+                room[lane] -= 1
+                self._start(batch)
+        waits = [until - clock for until in self._delays.values()]
+        waits += [min(task.not_before - now, 60) for task in tasks if task.not_before > now]
+        if waits:
+            self.wake(min(waits) + 0.001)
+
+    def _is_quick(self, task: Task) -> bool:
+        return self._timing(task) == "at_once"
+
+    def _lane(self, task: Task) -> str:
+        return "quick" if task.kind == "command" else task.lane
+
+    def _start(self, batch: list[Task]) -> None:
+        for task in batch:
+            self._spool.move(task, "running")
+        job = self._hub.spawn(self._run(batch))
+        self._jobs[job] = batch
+        job.add_done_callback(self._ended)
+
+    def _ended(self, job: asyncio.Task[None]) -> None:
+        del self._jobs[job]
+        self.wake()
+
+    async def _run(self, batch: list[Task]) -> None:
+        try:
+            outcome = await self._outcome(batch)
+            if batch[0].id in self._spool.tasks:
+                self._settle(batch, outcome)
+        except OSError as error:
+            self._report(error)
+            self._delays[batch[0].id] = time.monotonic() + 5
+
+    async def _outcome(self, batch: list[Task]) -> wire.Outcome | None:
+        task, config = batch[0], self._hub.config
+        role = roles.role_of(config, task.sender)
+        if role is None:
+            return wire.Outcome(wire.Finished(None, f"{task.sender} is no longer allowed."))
+        minutes = config.settings.limits.minutes
+        try:
+            async with asyncio.timeout(minutes * 60):
+                return await attend(self._hub, self._workers, wire.Job(config, batch, role))
+        except TimeoutError:
+            text = (
+                f"I stopped at the time limit of {minutes:g} minutes for one task (limits.minutes"
+                ' in gateway.yaml). Say "continue" to go on.'
+            )
+            reply = Reply(id=task.reply_id, to=task.to, text=text, failed=True)
+            return wire.Outcome(wire.Finished(reply, text), [each.id for each in batch])
+        except Died:
+            return None
+        except Exception as error:
+            if is_disk_full(error):
+                raise
+            log.exception("Task %s failed in the gateway", task.id)
+            return None
+
+    def _settle(self, batch: list[Task], outcome: wire.Outcome | None) -> None:
+        task, hub = batch[0], self._hub
+        if outcome is None:
+            self._crashed(task)
+            return
+        result = outcome.result
+        if isinstance(result, wire.Finished) and result.reply:
+            hub.post(result.reply)
+        # The first task goes last, since it is the one that can find its turn again after a crash.
+        for other in batch[1:]:
+            if other.id in self._spool.tasks and not isinstance(result, wire.Parked):
+                self._spool.finish(other) if other.id in outcome.joined else self._spool.move(
+                    other, "inbox"
+                )
+        match result:
+            case wire.Finished():
+                if result.notice:
+                    hub.tell_owner(*result.notice)
+                if task.kind == "message" and task.reader:
+                    questions.moved_on(hub, task.to)
+                self._spool.finish(task, result.failure)
+                del self._outages[task.id]
+                log.info("%s: task %s %s", task.to, task.id, result.failure or "is done")
+            case wire.Suspended():
+                questions.ask(hub, task, result.question)
+            case wire.Parked():
+                self._park(batch, result)
+
+    def _park(self, batch: list[Task], parked: wire.Parked) -> None:
+        task = batch[0]
+        self._outages[task.id] += 1
+        wait = max(parked.seconds, backoff(self._outages[task.id], 5 if parked.disk_full else 30))
+        self._delays[task.id] = time.monotonic() + wait
+        log.warning("%s: task %s waits %g s: %s", task.to, task.id, wait, parked.reason)
+        if parked.disk_full:
+            self._hub.on_disk_full()
+        # A blip that a quick retry gets past is not worth a message.
+        elif wait > 1.5:
+            text = f"I can't reach the model ({parked.reason}). I'll keep trying; /stop gives up."
+            self._hub.tell(task.to, f"outage {task.id}", text)
+            task.reason = parked.reason
+            self._spool.save(task)
+            for each in batch:
+                if each.id in self._spool.tasks:
+                    self._spool.move(each, "waiting")
+
+    def _crashed(self, task: Task) -> None:
+        task.crashes += 1
+        log.error("%s: the process of task %s died (%d)", task.to, task.id, task.crashes)
+        if task.crashes < _MOST_CRASHES:
+            self._spool.save(task)
+            return
+        text = (
+            f"I gave up on that: it crashed its process {_MOST_CRASHES} times. The owner can see"
+            " why with `memcode gateway logs`."
+        )
+        self._hub.post(Reply(id=task.reply_id, to=task.to, text=text, failed=True))
+        self._spool.finish(task, f"It crashed its process {_MOST_CRASHES} times.")
+
+    def _report(self, error: OSError) -> None:
+        if is_disk_full(error):
+            self._hub.on_disk_full()
+        else:
+            log.error("The spool can't be written: %s", error)

@@ -1,0 +1,221 @@
+"""The gateway: its parts, wired together and kept in step with the files."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+import schedule
+
+from memcode import disk
+from memcode.access import roles
+from memcode.config.current import Config, config_folder
+from memcode.config.load import Loader
+from memcode.errors import Problem, is_disk_full
+from memcode.gateway import logs, status, wire
+from memcode.gateway.connections import Connections
+from memcode.gateway.hub import Hub
+from memcode.gateway.intake import Intake
+from memcode.gateway.outbox import Outbox
+from memcode.gateway.runner import Runner
+from memcode.gateway.watching import Soon, Watcher
+from memcode.gateway.workers import Died, Workers
+from memcode.home.paths import Home
+
+_DRAIN_S = 4
+_DISK_NOTICE_S = 6 * 3600
+_DISK_FULL = "My disk is full, so I can't save anything. I'll catch up once there is room again."
+
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(
+        self, home: Home, loader: Loader, config: Config, workers: Workers, *, echo: bool
+    ) -> None:
+        self._home, self._loader, self._workers, self._echo = home, loader, workers, echo
+        self._hub = hub = Hub(home, config)
+        self._started = time.time()
+        self._problems: list[str] = []
+        self._config_stamp = _stamp(_config_files())
+        self._memory_stamp: int | None = None
+        self._disk_noticed_at = -float(_DISK_NOTICE_S)
+        self._upkeep_lock = asyncio.Lock()
+        logs.configure(home, config, echo=echo)
+        hub.spool.create()
+        hub.on_disk_full = self._notice_full_disk
+        self._outbox = Outbox(hub)
+        self._runner = Runner(hub, workers)
+        self._intake = Intake(hub, self._runner, self._reload)
+        self._menu: dict[str, str] = {}
+        self._connections = Connections(hub, self._intake.accept, self._menu, self._write_status)
+        self._watcher = Watcher()
+        self._adopt_soon = Soon(self._adopt, 0)
+        self._reload_soon = Soon(self._reload, 0.3)
+        self._commit_soon = Soon(self._commit_hand_edits, 1)
+
+    def start(self, *, is_new: bool) -> None:
+        log.info("The gateway is starting, as process %d.", os.getpid())
+        if is_new:
+            self._hub.spawn(self._upkeep(thorough=False))
+        self._follow(None)
+        self._menu |= {name: found.description for name, found in self._workers.commands.items()}
+        self._adopt()
+        self._hub.spawn(self._keep_house())
+
+    async def close(self) -> None:
+        self._connections.stop_listening()
+        await self._runner.close(_DRAIN_S)
+        await self._outbox.close(_DRAIN_S / 2)
+        log.info("The gateway has stopped.")
+
+    def _reload(self) -> None:
+        if (stamp := _stamp(_config_files())) == self._config_stamp:
+            return
+        earlier = self._hub.config
+        try:
+            config = self._loader.load()
+        except Problem as fault:
+            config = msgspec.structs.replace(earlier, faults=[self._hub.mask(str(fault))])
+        self._config_stamp = stamp
+        self._hub.reconfigure(config)
+        logs.configure(self._home, config, echo=self._echo)
+        if not config.faults and config != earlier:
+            log.info("The settings were reloaded.")
+        self._follow(earlier)
+
+    def _follow(self, earlier: Config | None) -> None:
+        hub, config = self._hub, self._hub.config
+        self._connections.follow_config()
+        if config.model_key:
+            hub.model()
+        said = set(_announcements(earlier)) if earlier else set()
+        for level, line in _announcements(config):
+            if (level, line) not in said:
+                log.log(level, "%s", line)
+        self._watch()
+        self._write_status()
+        self._runner.wake()
+        self._outbox.wake()
+        for fault in config.faults:
+            with contextlib.suppress(OSError):
+                # Named by the file's state, so that a restart doesn't report it again.
+                hub.tell_owner(f"{fault} {self._config_stamp}", _with_last_good(fault))
+
+    def _watch(self) -> None:
+        watch, root = self._watcher.watch, self._home.root
+        # One deep watch, because a move out of a watched folder delays its events by 0.5 s.
+        watch(self._home.spool, (".json",), self._adopt_soon, deep=True)
+        disk.make_folder(config_folder())
+        for file in _config_files():
+            for place in {file, file.resolve()}:
+                watch(place.parent, (place.name,), self._reload_soon)
+        # Not one deep watch on the home, which would take in every workspace.
+        for folder in (root, *root.glob("agents/*")):
+            watch(folder, (".md",), self._commit_soon)
+        watch(root / "skills", ("",), self._commit_soon, deep=True)
+
+    def _adopt(self) -> None:
+        try:
+            if self._intake.adopt_drops():
+                self._adopt_soon(0.5)
+        except OSError as error:
+            self._notice_full_disk() if is_disk_full(error) else log.error("The inbox: %s", error)
+            self._adopt_soon(5)
+
+    def _commit_hand_edits(self) -> None:
+        if _stamp(self._home.memory_files()) != self._memory_stamp:
+            self._hub.spawn(self._upkeep(thorough=False))
+
+    async def _upkeep(self, *, thorough: bool) -> None:
+        async with self._upkeep_lock:
+            self._memory_stamp = _stamp(self._home.memory_files())
+            with contextlib.suppress(Died):
+                async with self._workers.start(wire.Upkeep(self._hub.config, thorough)) as worker:
+                    findings = await worker.receive()
+                assert isinstance(findings, wire.Findings)
+                for problem in set(findings.problems).difference(self._problems):
+                    log.warning("%s", problem)
+                if thorough:
+                    self._problems = findings.problems
+                    self._write_status()
+                if findings.commits_wait:
+                    self._memory_stamp = None
+                    self._commit_soon(5)
+
+    async def _keep_house(self) -> None:
+        chores = schedule.Scheduler()
+        chores.every().minute.do(self._sweep)
+        chores.every().day.do(lambda: self._hub.spawn(self._upkeep(thorough=True)))
+        await asyncio.sleep(0.5)  # Messages that were waiting come first.
+        await self._upkeep(thorough=True)
+        while True:
+            # The scheduler reads the wall clock, which may have been set back since.
+            await asyncio.sleep(min(max(chores.idle_seconds or 0, 0.01), 60))
+            if (chores.idle_seconds or 0) > 60:
+                chores.run_all()
+            chores.run_pending()
+
+    def _sweep(self) -> None:
+        """Catches whatever the watches missed."""
+        try:
+            self._reload()
+            self._watch()
+            self._adopt()
+            self._commit_hand_edits()
+        except OSError as error:
+            log.error("The sweep failed: %s", error)
+
+    def _notice_full_disk(self) -> None:
+        async def tell() -> None:
+            if not await self._outbox.tell_owner_directly(_DISK_FULL):
+                self._disk_noticed_at = -float(_DISK_NOTICE_S)
+
+        if time.monotonic() - self._disk_noticed_at >= _DISK_NOTICE_S:
+            self._disk_noticed_at = time.monotonic()
+            log.error("The disk is full. Work waits until there is room.")
+            self._hub.spawn(tell())
+
+    def _write_status(self) -> None:
+        config = self._hub.config
+        problems = [*map(_with_last_good, config.faults), *self._problems]
+        channels, has_model = self._connections.states, bool(config.model_key)
+        status.write(
+            self._home, status.Status(os.getpid(), self._started, channels, has_model, problems)
+        )
+
+
+def _announcements(config: Config) -> list[tuple[int, str]]:
+    people = [f"{person} is {role}." for person, role in roles.listed(config).items()]
+    warnings = roles.warnings(config)
+    if not config.model_key:
+        warnings.append("ANTHROPIC_API_KEY is not set, so only commands work.")
+    if not config.telegram_token:
+        warnings.append("No channel is set up. Run `memcode gateway setup`.")
+    return [
+        *((logging.INFO, line) for line in people),
+        *((logging.WARNING, line) for line in warnings),
+        *((logging.ERROR, _with_last_good(fault)) for fault in config.faults),
+    ]
+
+
+def _with_last_good(fault: str) -> str:
+    return f"{fault} Until that is mended, the last good settings stay in force."
+
+
+def _config_files() -> list[Path]:
+    return [config_folder() / "gateway.yaml", config_folder() / ".env"]
+
+
+def _stamp(files: Iterable[Path]) -> int:
+    """Changes when any of the files does, and is the same in every process."""
+    facts = []
+    for file in files:
+        with contextlib.suppress(OSError):
+            info = file.stat()
+            facts.append((info.st_ino, info.st_ctime_ns, info.st_size))
+    return hash(tuple(facts))

@@ -1,0 +1,31 @@
+"""What a running gateway says about itself, in a file that other commands read."""
+
+import contextlib
+
+import msgspec
+from msgspec import Struct
+
+from memcode import disk
+from memcode.home.paths import Home
+
+
+class Status(Struct):
+    pid: int = 0
+    started: float = 0
+    channels: dict[str, str] = {}
+    has_model: bool = False
+    problems: list[str] = []
+
+
+def write(home: Home, status: Status) -> None:
+    with contextlib.suppress(OSError):
+        disk.write(home.state / "gateway.json", msgspec.json.encode(status), durable=False)
+
+
+def read(home: Home) -> Status | None:
+    """None if no gateway is running."""
+    if not home.lock("gateway").exists() or not disk.is_locked(home.lock("gateway")):
+        return None
+    with contextlib.suppress(msgspec.DecodeError):
+        return msgspec.json.decode(disk.read(home.state / "gateway.json") or b"", type=Status)
+    return Status()

@@ -1,0 +1,78 @@
+"""What the gateway and a task's process say to each other, as length-prefixed MessagePack."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from memcode.config.current import Config
+from memcode.config.settings import Role
+from memcode.models.exchange import Failure, Request
+from memcode.spool.task import Question, Reply, Task
+from memcode.steps.step import Answer
+
+HEADER = 4
+
+
+class Command(Struct):
+    description: str
+    timing: Literal["in_order", "at_once", "on_arrival"]
+    module: str
+
+
+class Ready(Struct, tag=True):
+    """From the fork server, which has the table of operations that the gateway does without."""
+
+    commands: dict[str, Command]
+
+
+class Job(Struct, tag=True):
+    config: Config
+    tasks: list[Task]
+    """One task, and the plain messages behind it that may join its turn."""
+    role: Role
+
+
+class Upkeep(Struct, tag=True):
+    config: Config
+    thorough: bool
+
+
+class Finished(Struct, tag=True):
+    reply: Reply | None
+    failure: str = ""
+    notice: tuple[str, str] | None = None
+    """For the owner: an occasion, which is told once, and the text."""
+
+
+class Suspended(Struct, tag=True):
+    question: Question
+
+
+class Parked(Struct, tag=True):
+    reason: str
+    seconds: float = 0
+    disk_full: bool = False
+
+
+class Outcome(Struct, tag=True):
+    result: Finished | Suspended | Parked
+    joined: list[str] = []
+    """The tasks whose messages are in the turn's log."""
+
+
+class Findings(Struct, tag=True):
+    problems: list[str]
+    commits_wait: bool
+
+
+ToWorker = Job | Upkeep | Answer | Failure
+FromWorker = Ready | Request | Outcome | Findings
+
+to_worker = msgspec.msgpack.Decoder[ToWorker](ToWorker)
+from_worker = msgspec.msgpack.Decoder[FromWorker](FromWorker)
+
+
+def frame(message: ToWorker | FromWorker) -> bytes:
+    body = msgspec.msgpack.encode(message)
+    return len(body).to_bytes(HEADER) + body

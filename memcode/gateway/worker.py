@@ -1,0 +1,133 @@
+"""What a task's own process does."""
+
+import contextlib
+import logging
+import signal
+import socket
+import time
+
+from memcode import catalog, disk
+from memcode.access.ledger import OverBudget
+from memcode.access.roles import OWNER
+from memcode.agent import closing, loop, opening
+from memcode.agent.model import AccountTrouble, Model, Outage
+from memcode.agent.toolbox import Suspend, Toolbox
+from memcode.agent.turn import Turn, of
+from memcode.errors import Problem, is_disk_full
+from memcode.gateway import commands, logs, upkeep, wire
+from memcode.gateway.link import GRACE_S, Link, Stopped
+from memcode.home.paths import Home
+from memcode.operations.caller import Caller
+from memcode.spool.queues import Spool
+from memcode.spool.task import Reply, Task
+from memcode.steps.conversation import Post
+from memcode.steps.step import Ended
+from memcode.tools import snapshots
+
+NO_MODEL = (
+    "No model is connected yet. Put ANTHROPIC_API_KEY=… in ~/.config/memcode/.env, or run"
+    " `memcode` in a terminal to be asked for it. Commands such as /remember work without one."
+)
+
+log = logging.getLogger(__name__)
+
+
+def work(connection: socket.socket, home: Home) -> None:
+    link = Link(connection)
+    with contextlib.suppress(Stopped):
+        job = link.receive()
+        assert isinstance(job, wire.Job | wire.Upkeep)
+        logs.configure(home, job.config, echo=False)
+        if isinstance(job, wire.Upkeep):
+            link.send(upkeep.run(home, thorough=job.thorough))
+            return
+        # The gateway keeps the deadline. This ends a process that is too stuck to notice.
+        signal.alarm(min(int(job.config.settings.limits.minutes * 60) + GRACE_S, 2**30))
+        caller = Caller(job.config, home, Spool(home), job.tasks[0], job.role)
+        joined: list[str] = []
+        link.send(wire.Outcome(_attempt(caller, job.tasks, link, joined), joined))
+
+
+def _attempt(
+    caller: Caller, tasks: list[Task], link: Link, joined: list[str]
+) -> wire.Finished | wire.Suspended | wire.Parked:
+    try:
+        with contextlib.ExitStack() as held:
+            if commands.waits_its_turn(caller.task):
+                with link.interruptible():
+                    held.enter_context(disk.lock(caller.conversation.lock))
+                    snapshots.close_interrupted(caller)
+            if caller.task.kind == "command":
+                return wire.Finished(commands.run(caller))
+            return _converse(caller, tasks, link, joined)
+    except Suspend as suspension:
+        return wire.Suspended(suspension.question)
+    except Outage as outage:
+        return wire.Parked(caller.mask(str(outage)), outage.retry_after)
+    except Problem as problem:
+        joined[:] = joined or [task.id for task in tasks]
+        return wire.Finished(commands.reply_to(caller.task, caller.mask(str(problem)), failed=True))
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        return wire.Parked("the disk is full", disk_full=True)
+
+
+def _converse(caller: Caller, tasks: list[Task], link: Link, joined: list[str]) -> wire.Finished:
+    task, turn = caller.task, Turn(caller.log)
+    tools = Toolbox(caller, catalog.operations(), link.interruptible)
+    resumes = turn.began is not None and turn.began.tasks[:1] == [task.id]
+    if not resumes:
+        _check_can_begin(caller)
+        opening.begin(turn, caller, tasks, tools.describe())
+    assert turn.began
+    joined += turn.began.tasks
+    if ended := next(iter(of(Ended, turn.steps)), None):
+        return wire.Finished(_reply(caller, ended))
+    model = Model(caller, link.ask_model)
+    caller.search_by_model = model.search
+    notice = None
+    try:
+        ended = loop.run(turn, caller, model, tools)
+    except Problem as problem:
+        ended = closing.end(turn, caller.mask(str(problem)), failed=True)
+        if isinstance(problem, OverBudget):
+            notice = (problem.occasion, ended.text)
+        elif isinstance(problem, AccountTrouble):
+            notice = (f"{time.strftime('%F')} {ended.text}", ended.text)
+    if not task.reader:
+        _share_with_group(caller, [each for each in tasks if each.id in joined], ended)
+    turn.record(ended)
+    if notice and task.lane == "background":
+        # Nobody is waiting, and a job that runs each minute must not say this each minute.
+        return wire.Finished(None, ended.text, notice)
+    return wire.Finished(_reply(caller, ended), notice=None if caller.audience == OWNER else notice)
+
+
+def _check_can_begin(caller: Caller) -> None:
+    task = caller.task
+    if not caller.config.model_key:
+        raise Problem(NO_MODEL)
+    if task.agent not in caller.settings.agent_names():
+        raise Problem(f'The agent "{task.agent}" no longer exists. Choose another with /agent.')
+    if task.project and not caller.project and caller.role in ("admin", "member"):
+        raise Problem(
+            f'The project "{task.project}" is no longer available here, so I did nothing.'
+            " Choose another with /project NAME, or /project none."
+        )
+
+
+def _share_with_group(caller: Caller, tasks: list[Task], ended: Ended) -> None:
+    number = max((post.number for post in caller.conversation.posts()), default=0)
+    said = [(task.sender_name, task.text) for task in tasks] + [(caller.task.agent, ended.text)]
+    for offset, (author, text) in enumerate(said, 1):
+        post = Post(number + offset, caller.transcript, caller.role, author, text[:4000])
+        caller.conversation.add_post(post)
+
+
+def _reply(caller: Caller, ended: Ended) -> Reply:
+    reply = commands.reply_to(caller.task, ended.text, failed=ended.failed)
+    chosen = caller.conversation.choices().footer
+    reply.footer = ended.footer if (caller.settings.footer if chosen is None else chosen) else ""
+    reply.files, reply.markdown = ended.files, not ended.failed
+    return reply

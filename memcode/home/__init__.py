@@ -1,0 +1,1 @@
+"""The home folder: its paths, its records, and Changes committed to git."""

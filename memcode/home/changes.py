@@ -1,0 +1,199 @@
+"""Every write to memory is a Change: saved, applied, then committed with its provenance."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from memcode import disk
+from memcode.errors import Problem, is_disk_full
+from memcode.home.git import GitFailed
+from memcode.home.lines import replay
+from memcode.home.paths import Home
+from memcode.home.repository import Repository
+
+Source = Literal["told", "read", "inferred", "edited", "imported"]
+
+_LARGEST_FILE = 20 * 2**20
+
+log = logging.getLogger(__name__)
+
+
+class Provenance(Struct, rename=lambda name: name.title().replace("_", "-")):
+    """Each field that is set becomes a commit trailer."""
+
+    source: Source
+    said_by: str = ""
+    said_at: str = ""
+    said_in: str = ""
+    words: str = ""
+    agent: str = ""
+    task: str = ""
+    undoes: str = ""
+
+
+class Edit(Struct):
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+
+class Change(Struct):
+    id: str
+    """The id of the call that made it. A second Change with the same id does nothing."""
+    subject: str
+    edits: list[Edit]
+    provenance: Provenance
+    applied: bool = False
+
+
+class Changes:
+    """Get one from `writing`, which holds the lock."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._pending = home.state / "changes" / "pending"
+        self._done = home.state / "changes" / "done"
+        self.repository = Repository(home)
+
+    def recover(self) -> None:
+        is_new = self.repository.prepare()
+        files = sorted(self._pending.glob("*.json"))
+        saved = [(file, msgspec.json.decode(file.read_bytes(), type=Change)) for file in files]
+        for file, change in saved:
+            if not change.applied:
+                self._write_files(change)
+                disk.write(file, msgspec.json.encode(msgspec.structs.replace(change, applied=True)))
+        if self.repository.why_commits_wait():
+            return
+        with _leaving_the_commit_for_later():
+            if is_new:
+                self._commit_by_hand(self._hand_edits(), "Start the home", "imported")
+            # A checkout or an aborted rebase may have taken the waiting edits out of the files.
+            for path, missing in self._missing_since([change for _, change in saved]).items():
+                _put(self._home.root / path, missing)
+            for file, change in saved:
+                self._commit(file, change, check_history=True)
+
+    def has(self, id: str) -> bool:
+        return (self._done / id).exists() or any(self._pending.glob(f"*-{id}.json"))
+
+    def apply(self, change: Change) -> None:
+        """Raises Problem if a file has changed under it in a way that can't be merged."""
+        if self.has(change.id):
+            return
+        for edit in change.edits:
+            if not replay(edit.before, edit.after, disk.read(self._home.root / edit.path)).clean:
+                raise Problem(f"{edit.path} has just been edited. Look at it and try again.")
+        earlier = sorted(self._pending.glob("*.json"))
+        can_commit = not earlier and not self.repository.why_commits_wait()
+        if can_commit:
+            with _leaving_the_commit_for_later():
+                self._commit_by_hand({edit.path: edit.before for edit in change.edits})
+        number = int(earlier[-1].name.partition("-")[0]) + 1 if earlier else 0
+        file = self._pending / f"{number:08}-{change.id}.json"
+        disk.write(file, msgspec.json.encode(change))
+        self._write_files(change)
+        if can_commit:
+            with _leaving_the_commit_for_later():
+                self._commit(file, change)
+        if file.exists():
+            disk.write(file, msgspec.json.encode(msgspec.structs.replace(change, applied=True)))
+
+    def commit_hand_edits(self) -> None:
+        if not self.repository.why_commits_wait() and not any(self._pending.glob("*.json")):
+            with _leaving_the_commit_for_later():
+                self._commit_by_hand(self._hand_edits())
+
+    def _hand_edits(self) -> dict[str, bytes | None]:
+        files = {path: self._home.root / path for path in self.repository.changed_paths()}
+        return {
+            path: disk.read(file)
+            for path, file in files.items()
+            if not file.exists() or (file.is_file() and file.stat().st_size <= _LARGEST_FILE)
+        }
+
+    def _commit_by_hand(
+        self, files: Mapping[str, bytes | None], subject: str = "", source: Source = "edited"
+    ) -> None:
+        known = self.repository.committed(list(files)) if files else {}
+        if edited := {path: content for path, content in files.items() if content != known[path]}:
+            subject = subject or f"Edit {', '.join(edited)} by hand"
+            self.repository.commit(edited, _message(subject, Provenance(source)))
+            self.repository.update_index(list(edited))
+
+    def _write_files(self, change: Change) -> None:
+        for edit in change.edits:
+            current = disk.read(self._home.root / edit.path)
+            if (content := replay(edit.before, edit.after, current).content) != current:
+                _put(self._home.root / edit.path, content)
+
+    def _missing_since(self, changes: list[Change]) -> dict[str, bytes | None]:
+        edits = [edit for change in changes for edit in change.edits]
+        first = {edit.path: edit.before for edit in reversed(edits)}
+        last = {edit.path: edit.after for edit in edits}
+        known = self.repository.committed(list(first)) if edits else {}
+        return {
+            path: replay(first[path], last[path], known[path]).content
+            for path in first
+            if disk.read(self._home.root / path) == known[path]
+        }
+
+    def _commit(self, file: Path, change: Change, *, check_history: bool = False) -> None:
+        paths = [edit.path for edit in change.edits]
+        # A crash may have come between the commit and the note that it was made.
+        recent = self.repository.git.text("log", "-20", "--format=%B") if check_history else ""
+        if f"Change: {change.id}" not in recent.splitlines():
+            known = self.repository.committed(paths)
+            files = {}
+            for edit in change.edits:
+                merged = replay(edit.before, edit.after, known[edit.path])
+                files[edit.path] = merged.content if merged.clean else edit.after
+            message = _message(change.subject, change.provenance) + f"Change: {change.id}\n"
+            self.repository.commit(files, message)
+        self.repository.update_index(paths)
+        disk.write(self._done / change.id, b"")
+        file.unlink()
+
+
+@contextlib.contextmanager
+def writing(home: Home) -> Iterator[Changes]:
+    """Become the home's one writer, having finished whatever an earlier one left."""
+    with disk.lock(home.lock("home")):
+        changes = Changes(home)
+        changes.recover()
+        yield changes
+
+
+@contextlib.contextmanager
+def _leaving_the_commit_for_later() -> Iterator[None]:
+    """The files are what counts, so trouble with git delays a commit and fails no write."""
+    try:
+        yield
+    except (GitFailed, OSError) as error:
+        if isinstance(error, OSError) and not is_disk_full(error):
+            raise
+        log.warning("A commit in the home has to wait: %s", error)
+
+
+def _put(path: Path, content: bytes | None) -> None:
+    if content is None:
+        path.unlink(missing_ok=True)
+    else:
+        disk.write(path, content)
+
+
+def _message(subject: str, provenance: Provenance) -> str:
+    trailers = msgspec.to_builtins(provenance).items()
+    lines = [f"{name}: {_one_line(value, 600)}" for name, value in trailers if value]
+    return "\n".join([_one_line(subject, 100), "", *lines, ""])
+
+
+def _one_line(text: str, most: int) -> str:
+    """People's words can't start a trailer of their own, or steer the terminal of a reader."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: most * 2]).split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"

@@ -1,0 +1,66 @@
+"""Reading the home's commits, and turning one into its inverse."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from memcode import disk
+from memcode.errors import Problem
+from memcode.home.changes import Edit
+from memcode.home.git import Git, GitFailed
+from memcode.home.lines import replay
+from memcode.home.paths import is_memory
+
+
+class Commit(Struct):
+    id: str
+    time: str
+    author: str
+    subject: str
+    trailers: dict[str, str]
+
+
+def commits(git: Git, *selection: str, paths: Sequence[str] = ()) -> list[Commit]:
+    layout = "--format=%H%n%cI%n%an%n%s%n%(trailers:only,unfold)"
+    found = []
+    for entry in git.names("--literal-pathspecs", "log", "-z", layout, *selection, "--", *paths):
+        id, time, author, subject, *lines = entry.split("\n")
+        trailers = dict(line.partition(": ")[::2] for line in lines if line)
+        found.append(Commit(id, time, author, subject, trailers))
+    return found
+
+
+def find(git: Git, id: str) -> Commit:
+    try:
+        if re.fullmatch(r"[0-9a-fA-F]{4,64}", id):
+            return commits(git, "-1", id)[0]
+    except (GitFailed, IndexError):
+        pass
+    raise Problem(f'There is no commit "{id}". `memcode log` lists them.')
+
+
+def origin(git: Git, path: str, line_number: int) -> Commit | None:
+    """The commit that brought a line of a working file, if one has."""
+    try:
+        blame = git.text("blame", "--porcelain", "-w", f"-L{line_number},+1", "--", path)
+    except GitFailed:
+        return None
+    id = blame.split()[0]
+    return find(git, id) if id.strip("0") else None
+
+
+def inverse(git: Git, undone: Sequence[Commit]) -> tuple[list[Edit], list[str]]:
+    """Edits that take commits back, newest first, and the paths where later edits prevent it."""
+    edits: dict[str, Edit] = {}
+    stuck = []
+    for commit in undone:
+        touched = git.names("diff-tree", "-r", "-z", "--no-commit-id", "--name-only", commit.id)
+        for path in filter(is_memory, touched):
+            old, new = git.objects([f"{commit.id}^:{path}", f"{commit.id}:{path}"])
+            current = disk.read(git.work_tree / path)
+            edit = edits.setdefault(path, Edit(path, current, current))
+            edit.after, clean = replay(new, old, edit.after)
+            if not clean:
+                stuck.append(path)
+    return [edit for edit in edits.values() if edit.before != edit.after], stuck

@@ -1,0 +1,52 @@
+"""Where things are under `~/.memcode`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from memcode import disk
+
+_MEMORY_FOLDERS = ("agents", "skills", "audiences")
+_EDITOR_LEFTOVERS = ("~", ".swp", ".swo", ".swx", ".tmp", "#")
+
+
+class Home:
+    def __init__(self, root: Path | None = None) -> None:
+        self.root = (root or Path.home() / ".memcode").resolve()
+        self.state = self.root / "state"
+        self.spool = self.state / "spool"
+        self.conversations = self.state / "conversations"
+        self.spend = self.state / "spend"
+        self.log = self.state / "gateway.log"
+
+    def lock(self, name: str) -> Path:
+        return self.state / "locks" / name
+
+    def memory_files(self) -> Iterator[Path]:
+        for folder, folders, names in os.walk(self.root):
+            inside = Path(folder).relative_to(self.root)
+            folders[:] = [name for name in folders if is_memory(f"{inside / name}/_")]
+            yield from (Path(folder, name) for name in names if is_memory(str(inside / name)))
+
+
+def is_memory(path: str) -> bool:
+    """Whether a path in the home is ours to commit. The owner's other files are left alone."""
+    parts = path.split("/")
+    if any(part.startswith(".") or not part for part in parts) or path.endswith(_EDITOR_LEFTOVERS):
+        return False
+    if len(parts) == 1:
+        return path.endswith(".md")
+    own = parts[2:] if parts[0] == "audiences" else parts
+    return parts[0] in _MEMORY_FOLDERS and (own[:1], own[2:3]) != (["agents"], ["workspace"])
+
+
+def make_unversioned(folder: Path) -> Path:
+    """Make a folder that is an empty repository of its own, which `git clean -fdx` passes by."""
+    if not (folder / ".git").exists():
+        disk.make_folder(folder / ".git" / "objects")
+        disk.make_folder(folder / ".git" / "refs")
+        disk.make_folder(folder / ".git" / "hooks")
+        disk.write(folder / ".git" / "config", b"[core]\n\trepositoryformatversion = 0\n")
+    if (folder / ".git").is_dir() and not (folder / ".git" / "HEAD").exists():
+        disk.write(folder / ".git" / "HEAD", b"ref: refs/heads/main\n")
+    return folder

@@ -1,0 +1,144 @@
+"""The home as a git repository that its owner also uses."""
+
+import contextlib
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from memcode import disk
+from memcode.home.git import Git, GitFailed, nul_separated
+from memcode.home.paths import Home, is_memory
+
+_IGNORED = b"/state/\n**/agents/*/workspace/\n*" + disk.TEMPORARY.encode() + b"\n"
+_UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_LOCK_PATIENCE_S = 600
+
+
+class Repository:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        folder = home.root / ".git"
+        if folder.is_file():
+            folder = home.root / folder.read_text().removeprefix("gitdir:").strip()
+        self.git = Git(folder, home.root, "core.fsync=committed")
+
+    def prepare(self) -> bool:
+        """Returns whether the repository has yet to get its first commit."""
+        if not (self.git.folder / "HEAD").exists():
+            self.git.run("init", "--quiet", "--initial-branch=main", "--template=")
+            # Naming the work tree to git makes it store the path, and the home may be moved.
+            with contextlib.suppress(GitFailed):
+                self.git.run("config", "--unset", "core.worktree")
+        # Kept out of .gitignore, which is the owner's.
+        exclude = self.git.folder / "info" / "exclude"
+        if _IGNORED not in (rules := disk.read(exclude) or b""):
+            disk.write(exclude, rules + b"\n" + _IGNORED)
+        return not self._exists(self._head())
+
+    def why_commits_wait(self) -> str | None:
+        if any((self.git.folder / name).exists() for name in _UNFINISHED):
+            return "a rebase or merge is unfinished"
+        head, file = self._head(), self._home.state / "branch"
+        usual = (disk.read(file) or b"").decode()
+        if not head.startswith("refs/") or (head != usual and self._exists(usual)):
+            return f"branch {usual.removeprefix('refs/heads/') or 'main'} is not checked out"
+        if head != usual:
+            disk.write(file, head.encode())
+        for name in ("index", "HEAD", head):
+            if not self._clear_stale(self.git.folder / f"{name}.lock"):
+                return "another git command is running"
+        return None
+
+    def committed(self, paths: Sequence[str]) -> dict[str, bytes | None]:
+        return dict(zip(paths, self.git.objects([f"HEAD:{path}" for path in paths]), strict=True))
+
+    def changed_paths(self) -> list[str]:
+        rows = self.git.names(
+            "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"
+        )
+        return [row[3:] for row in rows if is_memory(row[3:]) and row.isprintable()]
+
+    def commit(self, files: Mapping[str, bytes | None], message: str) -> None:
+        """Commit exactly these contents. Unlike `git commit`, `fast-import` needs no identity,
+        runs no hooks or filters, and takes nothing that the owner has staged."""
+        head = self._head()
+        now = f"{int(time.time())} {time.strftime('%z')}"
+        script = [f"commit {head}\ncommitter memcode <memcode@localhost> {now}\n".encode()]
+        script.append(_data(message.encode(errors="replace")))
+        if self._exists(head):
+            script.append(f"from {head}^0\n".encode())
+        for path, content in files.items():
+            quoted = b'"' + os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"') + b'"'
+            if content is None:
+                script.append(b"D " + quoted + b"\n")
+            else:
+                mode = b"755" if os.access(self._home.root / path, os.X_OK) else b"644"
+                script.append(b"M " + mode + b" inline " + quoted + b"\n" + _data(content))
+        # With --done, a script cut short by a kill commits nothing.
+        self.git.run("fast-import", "--quiet", "--done", stdin=b"".join([*script, b"done\n"]))
+
+    def update_index(self, paths: Sequence[str]) -> None:
+        options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
+        self.git.run("--literal-pathspecs", "reset", *options, stdin=nul_separated(paths))
+
+    def set_aside_damage(self) -> str | None:
+        """After a power cut, step back to the last whole commit. Working files stay as they are."""
+        head = self._head()
+        if not head.startswith("refs/") or not self._exists(head):
+            return None
+        if self._is_whole("HEAD"):
+            with contextlib.suppress(GitFailed):
+                self.git.run("ls-files", "--", "memory.md")
+                return None
+        else:
+            aside = disk.make_folder(self._home.state / "damaged")
+            for file in self.git.folder.glob("objects/??/*"):
+                if not file.stat().st_size:
+                    file.replace(aside / (file.parent.name + file.name))
+            moves = [line.split()[:2] for line in disk.read_lines(self.git.folder / "logs" / head)]
+            earlier = (id.decode(errors="replace") for move in moves[::-1] for id in move[::-1])
+            good = next((id for id in earlier if self._is_whole(id)), None)
+            if good is None:
+                return "The home's git history is damaged. Run `git fsck` in it to see where."
+            disk.write(aside / f"head-{int(time.time())}", disk.read(self.git.folder / head) or b"")
+            disk.write(self.git.folder / head, f"{good}\n".encode())
+        (self.git.folder / "index").unlink(missing_ok=True)
+        self.git.run("read-tree", "HEAD")
+        return "Damage to the home's last commit was set aside. No working file was touched."
+
+    def _is_whole(self, commit: str) -> bool:
+        try:
+            self.git.run("rev-list", "--objects", "--quiet", "--max-count=1", commit, "--")
+            self.git.run("show", "--format=", "--stat", commit, "--")
+        except GitFailed:
+            return False
+        return True
+
+    def _head(self) -> str:
+        return (self.git.folder / "HEAD").read_text().removeprefix("ref:").strip()
+
+    def _exists(self, ref: str) -> bool:
+        packed = disk.read(self.git.folder / "packed-refs") or b""
+        return (self.git.folder / ref).is_file() or f" {ref}\n".encode() in packed
+
+    def _clear_stale(self, lock: Path) -> bool:
+        try:
+            age = time.time() - lock.stat().st_mtime
+        except FileNotFoundError:
+            return True
+        # Editors with git built in hold a lock only for a moment; git itself can be looked for.
+        if abs(age) < (2 if Path("/proc/self").exists() else _LOCK_PATIENCE_S):
+            return False
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "comm").read_bytes() == b"git\n" and (
+                    (process / "cwd").readlink().is_relative_to(self._home.root)
+                ):
+                    return False
+        lock.unlink(missing_ok=True)
+        return True
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(content), content)

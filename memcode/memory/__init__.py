@@ -1,0 +1,1 @@
+"""Notes, skills and souls, and the history of how they came to be."""

@@ -1,0 +1,128 @@
+"""What was learned, from whom, and taking it back."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from memcode.access.gate import MANAGE, Effect
+from memcode.errors import Problem
+from memcode.home import changes, history
+from memcode.home.changes import Changes
+from memcode.home.git import Git
+from memcode.home.history import Commit
+from memcode.memory.notes import fold, readable_notes
+from memcode.memory.store import Store
+from memcode.operations.caller import Caller
+from memcode.operations.operation import Output, operation
+
+_MOST_EXPLAINED = 5
+_HOW = {
+    "told": "Told by",
+    "read": "Read in outside text, in a conversation with",
+    "inferred": "Inferred from a conversation with",
+}
+
+
+@operation(Effect.OBSERVE, MANAGE, cli="log")
+def show_log(caller: Caller, *, count: int = 20) -> str:
+    """List the latest changes to memory."""
+    return "\n".join(
+        f"{commit.id[:8]}  {_local(commit.time)}  {commit.trailers.get('Source', 'edited'):8}"
+        f"  {commit.subject}  {commit.trailers.get('Said-By', '')}".rstrip()
+        for commit in history.commits(_up_to_date(caller), f"--max-count={max(count, 1)}")
+    )
+
+
+@operation(Effect.OBSERVE, "memory", tool="on_demand", command="why", cli="why")
+def why(caller: Caller, text: str) -> Output:
+    """Show who said something that is remembered, when, and in what words."""
+    store, git = Store(caller), _up_to_date(caller)
+    files = store.readable()
+    notes, _ = readable_notes(files)
+    words = fold(text).split()
+    found = [note for note in notes if fold(text) in fold(note.line)] or [
+        note for note in notes if all(map(fold(note.line).__contains__, words))
+    ]
+    found.sort(key=lambda note: note.file.name != "memory.md")
+    shown = found[:_MOST_EXPLAINED]
+    parts = [
+        f"{note.text} ({store.name(note.file)})\n"
+        + _explain(history.origin(git, store.name(note.file), note.number))
+        for note in shown
+    ]
+    if len(found) > len(shown):
+        parts.append(f"{len(found) - len(shown)} more notes match. Use more words.")
+    if not found:
+        scope = [] if store.is_owners else [store.name(caller.audience_root)]
+        past = history.commits(git, "-2", "-i", f"-S{text}", paths=scope)
+        parts = [f'Nothing in memory says "{text}"{" any more" if past else ""}.']
+        parts += [f"{commit.subject}\n{_explain(commit)}" for commit in past]
+    foreign = not shown or any(note.file not in store.own_notes() for note in shown)
+    return Output("\n\n".join(parts), outside=foreign or not caller.task.reader)
+
+
+@operation(Effect.LOCAL_MUTATION, MANAGE, cli="undo", is_change=True)
+def undo_commit(caller: Caller, commit: str = "") -> str:
+    """Take back the latest change to memory, or the given commit. Later changes are kept."""
+    with changes.writing(caller.home) as writer:
+        if reason := writer.repository.why_commits_wait():
+            raise Problem(f"Nothing was undone, because in {caller.home.root} {reason}.")
+        writer.commit_hand_edits()
+        git = writer.repository.git
+        target = history.find(git, commit) if commit else _latest_in_force(git)
+        done, stuck = take_back(caller, writer, [target])
+    kept = f" Lines of {', '.join(stuck)} have changed since, and were kept." if stuck else ""
+    if not done:
+        raise Problem(f'Nothing of "{target.subject}" is left to undo.{kept}')
+    return f"Undid {target.id[:8]}: {target.subject}{kept}"
+
+
+def take_back(caller: Caller, writer: Changes, commits: Sequence[Commit]) -> tuple[bool, list[str]]:
+    """Returns whether anything was undone, and the files in which something could not be."""
+    store = Store(caller)
+    if writer.has(store.change_id):
+        return True, []
+    edits, stuck = history.inverse(writer.repository.git, commits)
+    if edits:
+        subject = "Undo: " + "; ".join(commit.subject for commit in commits)
+        store.apply(writer, subject, edits, "told", undoes=" ".join(c.id[:12] for c in commits))
+    return bool(edits), stuck
+
+
+def _latest_in_force(git: Git) -> Commit:
+    """Undoing again goes further back, instead of undoing the undo."""
+    undone: set[str] = set()
+    for commit in history.commits(git, "--max-count=1000", "--min-parents=1", "--no-merges"):
+        if commit.id[:12] in undone:
+            continue
+        if "Undoes" not in commit.trailers:
+            return commit
+        undone.update(commit.trailers["Undoes"].split())
+    raise Problem("There is nothing to undo.")
+
+
+def _up_to_date(caller: Caller) -> Git:
+    with changes.writing(caller.home) as writer:
+        writer.commit_hand_edits()
+        return writer.repository.git
+
+
+def _explain(commit: Commit | None) -> str:
+    if commit is None:
+        return "Not committed yet. `memcode doctor` says why."
+    facts = commit.trailers
+    source = facts.get("Source", "edited")
+    if "Undoes" in facts:
+        line = f"Changed by an undo on {_local(commit.time)}"
+    elif source in _HOW and "Said-By" in facts:
+        line = f"{_HOW[source]} {facts['Said-By']} on {_local(facts.get('Said-At', commit.time))}"
+        line += f", in {facts.get('Said-In')}"
+        line += f": “{facts['Words']}”" if "Words" in facts else ""
+    else:
+        line = (
+            f"{'Imported' if source == 'imported' else 'Edited by hand'} on {_local(commit.time)}"
+        )
+    return f"{line} (commit {commit.id[:8]})"
+
+
+def _local(time: str) -> str:
+    return datetime.fromisoformat(time).astimezone().strftime("%Y-%m-%d %H:%M %Z")

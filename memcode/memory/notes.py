@@ -1,0 +1,186 @@
+"""Notes: the lines of a `memory.md`."""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import NamedTuple
+
+from memcode import disk
+from memcode.access.gate import Effect
+from memcode.errors import Problem
+from memcode.home import changes, records
+from memcode.home.changes import Edit, Source
+from memcode.memory.evidence import source_of
+from memcode.memory.store import Store
+from memcode.operations.caller import Caller
+from memcode.operations.operation import Output, operation
+
+READ_MARK = " [read]"
+_LONGEST_NOTE = 10_000
+_MOST_SHOWN = 40
+_BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+")
+
+
+class Note(NamedTuple):
+    file: Path
+    number: int
+    line: str
+
+    @property
+    def text(self) -> str:
+        bullet = _BULLET.match(self.line)
+        return self.line[bullet.end() if bullet else 0 :].strip().removesuffix(READ_MARK)
+
+
+def notes_in(file: Path) -> list[Note]:
+    lines = records.decode(disk.read(file), file.name).split("\n")
+    return [
+        Note(file, number, line.rstrip())
+        for number, line in enumerate(lines, 1)
+        if line.strip() and line.strip() != "# Memory"
+    ]
+
+
+def readable_notes(files: list[Path]) -> tuple[list[Note], list[str]]:
+    """The notes of some files, and the faults of the files that can't be read."""
+    notes, faults = [], []
+    for file in files:
+        try:
+            notes += notes_in(file)
+        except Problem as fault:
+            faults.append(str(fault))
+    return notes, faults
+
+
+def fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+@operation(
+    Effect.LOCAL_MUTATION,
+    "memory",
+    tool="listed",
+    command="remember",
+    cli="remember",
+    mark="+memory",
+    is_change=True,
+)
+def remember(caller: Caller, text: str, *, this_agent_only: bool = False) -> str:
+    """Save one lasting fact as a short note."""
+    store = Store(caller)
+    file = store.agent_notes if this_agent_only else store.shared_notes
+    text, line, source = _compose(caller, text)
+    with changes.writing(caller.home) as writer:
+        if not writer.has(store.change_id):
+            before = disk.read(file)
+            same = next((note for note in notes_in(file) if fold(note.text) == fold(text)), None)
+            if same and (source == "read" or not same.line.endswith(READ_MARK)):
+                return f"Already remembered: {text}"
+            after = _replace(before or b"", same.number if same else None, line)
+            store.apply(
+                writer, f"Remember: {text}", [Edit(store.name(file), before, after)], source
+            )
+    return f"Remembered{'' if caller.task.reader else ' for this group'}: {text}"
+
+
+@operation(
+    Effect.LOCAL_MUTATION, "memory", tool="listed", cli="correct", mark="~memory", is_change=True
+)
+def correct(caller: Caller, old: str, new: str) -> str:
+    """Replace the note that contains `old` with the note `new`."""
+    text, line, source = _compose(caller, new)
+    _rewrite(caller, old, line, f"Correct: {text}", source)
+    return f"Corrected to: {text}"
+
+
+@operation(
+    Effect.LOCAL_MUTATION,
+    "memory",
+    tool="listed",
+    command="forget",
+    cli="forget",
+    mark="−memory",
+    is_change=True,
+)
+def forget(caller: Caller, text: str) -> str:
+    """Remove the note that contains this text."""
+    source = _source(caller, text)
+    return f"Forgot: {_rewrite(caller, text, None, f'Forget: {text}', source)}"
+
+
+@operation(Effect.OBSERVE, "memory", tool="listed")
+def recall(caller: Caller, query: str) -> Output:
+    """Search notes by keyword, including those that are not in your prompt."""
+    store = Store(caller)
+    notes, faults = readable_notes(store.own_notes() + store.others_notes())
+    words = fold(query).split()
+    scored = [(sum(map(fold(note.line).__contains__, words)), note) for note in reversed(notes)]
+    best = [note for score, note in sorted(scored, key=lambda s: -s[0])[:_MOST_SHOWN] if score]
+    lines = [f"{store.name(note.file)}: {note.line}" for note in best]
+    foreign = not caller.task.reader or any(note.file not in store.own_notes() for note in best)
+    return Output("\n".join(lines + faults) or "No note matches.", outside=bool(best) and foreign)
+
+
+@operation(Effect.OBSERVE, "memory", command="memory", cli="memory")
+def show_memory(caller: Caller, containing: str = "") -> str:
+    """Show what is remembered here."""
+    notes, faults = readable_notes(Store(caller).own_notes())
+    lines = [note.line for note in notes if fold(containing) in fold(note.line)]
+    if len(lines) > 200 and caller.task.channel != "terminal":
+        lines = [
+            f"The newest 200 of {len(lines)} notes. Narrow it with /memory WORD.",
+            *lines[-200:],
+        ]
+    nothing = "No note contains that." if notes else "Nothing is remembered yet."
+    return "\n".join(lines + faults) or nothing
+
+
+def _source(caller: Caller, text: str) -> Source:
+    if caller.words is None:
+        return "read" if caller.task.outside else "told"
+    return source_of(text, f"{caller.words} {caller.task.sender_name}", tainted=caller.tainted)
+
+
+def _compose(caller: Caller, text: str) -> tuple[str, str, Source]:
+    text = " ".join(caller.mask(text).split()).removeprefix("- ").removesuffix(READ_MARK)
+    if not text:
+        raise Problem("There is nothing to remember: the note is empty.")
+    if len(text) > _LONGEST_NOTE:
+        raise Problem(f"A note can be at most {_LONGEST_NOTE:,} characters. Nothing was saved.")
+    source = _source(caller, text)
+    return text, f"- {text}{READ_MARK if source == 'read' else ''}", source
+
+
+def _rewrite(caller: Caller, wanted: str, line: str | None, subject: str, source: Source) -> str:
+    store = Store(caller)
+    with changes.writing(caller.home) as writer:
+        if writer.has(store.change_id):
+            return wanted
+        contents = {file: disk.read(file) for file in store.own_notes() + store.others_notes()}
+        note = _find(wanted, store.own_notes()) or _find(wanted, store.others_notes())
+        if note is None:
+            raise Problem(f'No note contains "{wanted}". Nothing was changed.')
+        before = contents[note.file] or b""
+        edit = Edit(store.name(note.file), before, _replace(before, note.number, line))
+        store.apply(writer, subject, [edit], source)
+    return note.text
+
+
+def _find(wanted: str, files: list[Path]) -> Note | None:
+    key = fold(Note(Path(), 0, wanted).text)
+    found = [note for note in readable_notes(files)[0] if key and key in fold(note.line)]
+    exact = [note for note in found if fold(note.text) == key]
+    if len(found) > 1 and not exact:
+        listing = "\n".join(note.line for note in found[:10])
+        raise Problem(f'{len(found)} notes contain "{wanted}". Quote more of one:\n{listing}')
+    return next(iter(exact or found), None)
+
+
+def _replace(content: bytes, number: int | None, line: str | None) -> bytes:
+    """Set, remove or (with no number) add one line. Other bytes stay as they were saved."""
+    ending = b"\r\n" if b"\r\n" in content else b"\n"
+    new = b"" if line is None else line.encode() + ending
+    if number is None:
+        return content + (ending if content and not content.endswith(b"\n") else b"") + new
+    lines = re.findall(rb"[^\n]*\n|[^\n]+", content)
+    return b"".join([*lines[: number - 1], new, *lines[number:]])

@@ -1,0 +1,64 @@
+"""The part of the home that one caller's readers may see, and writing to it as that caller."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from memcode import disk
+from memcode.access.roles import OWNER
+from memcode.home.changes import Change, Changes, Edit, Provenance, Source
+from memcode.operations.caller import Caller
+from memcode.steps.conversation import Effect
+
+
+class Store:
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._home = caller.home
+        self.is_owners = caller.audience == OWNER
+        self.shared_notes = caller.audience_root / "memory.md"
+        self.agent_notes = caller.audience_root / "agents" / caller.task.agent / "memory.md"
+
+    def own_notes(self) -> list[Path]:
+        return [self.shared_notes, self.agent_notes]
+
+    def others_notes(self) -> list[Path]:
+        """What other people and groups have told the assistant. Only the owner sees these."""
+        return sorted(self._home.root.glob("audiences/*/memory.md")) if self.is_owners else []
+
+    def readable(self) -> list[Path]:
+        """Every memory file of the audiences that this caller belongs to."""
+        root = self._caller.audience_root
+        return sorted(
+            file
+            for file in self._home.memory_files()
+            if file.suffix == ".md" and file.is_relative_to(root)
+        )
+
+    def name(self, file: Path) -> str:
+        return str(file.relative_to(self._home.root))
+
+    def apply(
+        self, writer: Changes, subject: str, edits: list[Edit], source: Source, undoes: str = ""
+    ) -> None:
+        caller, task = self._caller, self._caller.task
+        words = task.text if caller.words is None else caller.words
+        # /why in another audience shows this commit, and must not show what was said here.
+        elsewhere = self.is_owners and any(edit.path.startswith("audiences/") for edit in edits)
+        provenance = Provenance(
+            source,
+            said_by=f"{task.sender_name.replace('<', '').replace('>', '')} <{task.sender}>",
+            said_at=datetime.fromtimestamp(task.said_at, UTC).isoformat(timespec="seconds"),
+            said_in=task.to,
+            words="" if elsewhere else caller.mask(words),
+            agent=task.agent,
+            task=task.id,
+            undoes=undoes,
+        )
+        if not undoes:
+            effect = Effect(caller.call_id, task.id, task.sender, change=self.change_id)
+            caller.conversation.record(effect)
+        writer.apply(Change(self.change_id, caller.mask(subject), edits, provenance))
+
+    @property
+    def change_id(self) -> str:
+        return disk.digest(self._caller.task.id, self._caller.call_id)

@@ -1,0 +1,1 @@
+"""Which model answers, what it costs, and how to speak to it."""

@@ -1,0 +1,18 @@
+"""What passes between a task and the model connection."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Request(Struct, tag=True):
+    model: str
+    body: bytes
+    show: bool = True
+    """Whether to stream the answer's text to the chat while it is written."""
+
+
+class Failure(Struct, tag=True):
+    kind: Literal["overloaded", "outage", "too_long", "rejected", "account"]
+    message: str
+    retry_after: float = 0

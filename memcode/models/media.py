@@ -1,0 +1,63 @@
+"""Making a picture or a PDF fit to show to a model."""
+
+import hashlib
+import io
+from pathlib import Path
+
+from memcode import disk
+from memcode.errors import Problem
+from memcode.steps.step import Media
+
+MOST_BYTES = 20 * 2**20
+"""In one request. Encoded, this stays below the API's limit of 32 MB."""
+MOST_FILES = 60
+
+_PICTURES = {
+    b"\x89PNG\r\n\x1a\n": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+}
+_LONGEST_EDGE = 2000
+_LARGEST_PICTURE = 3_700_000  # 5 MiB once it is encoded.
+_MOST_PIXELS = 80_000_000
+
+
+def media_type(start: bytes) -> str | None:
+    if start.startswith(b"%PDF-"):
+        return "application/pdf"
+    if start.startswith(b"RIFF") and start[8:12] == b"WEBP":
+        return "image/webp"
+    return next((type for magic, type in _PICTURES.items() if start.startswith(magic)), None)
+
+
+def prepare(content: bytes, type: str, folder: Path) -> Media:
+    """Keeps a copy in `folder`, because every later request must send the same bytes."""
+    if type != "application/pdf":
+        content, type = _fit(content, type)
+    file = folder / hashlib.sha256(content).hexdigest()[:20]
+    disk.write(file, content)
+    return Media(str(file), type, len(content))
+
+
+def _fit(content: bytes, type: str) -> tuple[bytes, str]:
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(io.BytesIO(content)) as picture:
+            if max(picture.size) <= _LONGEST_EDGE and len(content) <= _LARGEST_PICTURE:
+                picture.load()
+                return content, type
+            picture.draft("RGB", (_LONGEST_EDGE, _LONGEST_EDGE))
+            if picture.width * picture.height > _MOST_PIXELS:
+                raise Problem("the picture is too large: it has more than 80 megapixels")
+            picture.thumbnail((_LONGEST_EDGE, _LONGEST_EDGE))
+            upright = ImageOps.exif_transpose(picture).convert("RGBA")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise Problem("the picture is damaged or too large to open") from None
+    # JPEG has no transparency, and dark lines on a transparent page would vanish on black.
+    page = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+    for quality in (85, 50):
+        page.save(out := io.BytesIO(), "JPEG", quality=quality)
+        if out.tell() <= _LARGEST_PICTURE:
+            break
+    return out.getvalue(), "image/jpeg"

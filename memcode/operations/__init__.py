@@ -1,0 +1,1 @@
+"""How an operation is declared, who calls it, and the call through the gate."""

@@ -1,0 +1,109 @@
+"""Who is calling an operation, and from where."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from memcode import disk
+from memcode.access import gate, roles
+from memcode.access.jail import Jail
+from memcode.config.current import Config, config_folder
+from memcode.config.mask import Mask
+from memcode.config.settings import Project, Role, Settings
+from memcode.errors import Problem
+from memcode.home.paths import Home, make_unversioned
+from memcode.spool.queues import Spool
+from memcode.spool.task import Task
+from memcode.steps.conversation import Conversation
+from memcode.steps.log import StepLog
+
+
+@dataclass
+class Caller:
+    config: Config
+    home: Home
+    spool: Spool
+    task: Task
+    role: Role
+
+    # The turn sets these before each call. A command is its task's one call.
+    call_id: str = ""
+    words: str | None = None
+    """What the sender typed, when it is the model that calls."""
+    tainted: bool = False
+    has_seen: Callable[[str], bool] = lambda text: False
+    search_by_model: Callable[[str], str] | None = None
+
+    def __post_init__(self) -> None:
+        self.call_id = self.task.id
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @property
+    def distrusted(self) -> bool:
+        """Whether anyone but an admin may be steering the model."""
+        return self.tainted or self.role != "admin"
+
+    @cached_property
+    def mask(self) -> Mask:
+        return Mask(self.config.secrets)
+
+    @cached_property
+    def conversation(self) -> Conversation:
+        return Conversation(self.home, self.task.to)
+
+    @cached_property
+    def audience(self) -> str:
+        return roles.audience_of(self.config, self.task.chat, self.task.reader)
+
+    @cached_property
+    def audience_root(self) -> Path:
+        if self.audience == roles.OWNER:
+            return self.home.root
+        return self.home.root / "audiences" / disk.file_name(self.audience)
+
+    @cached_property
+    def authority(self) -> gate.Authority:
+        return (
+            gate.of_role(self.settings, self.role, self.task.channel, self.task.project)
+            & gate.of_agent(self.settings, self.task.agent)
+            & gate.of_audience(self.settings, is_owner=self.audience == roles.OWNER)
+        )
+
+    @cached_property
+    def project(self) -> Project | None:
+        name = self.task.project
+        return self.settings.projects[name] if name and name in self.authority.projects else None
+
+    @cached_property
+    def transcript(self) -> str:
+        """What was shown to one role, or to the owner alone, never reaches another's prompt."""
+        return f"{self.task.agent}/{roles.OWNER if self.audience == roles.OWNER else self.role}"
+
+    @cached_property
+    def log(self) -> StepLog:
+        return StepLog(self.conversation.folder / "steps" / self.transcript)
+
+    @cached_property
+    def jail(self) -> Jail:
+        received = self.conversation.received
+        if self.project is None:
+            workspace = self.audience_root / "agents" / self.task.agent / "workspace"
+            return Jail(make_unversioned(workspace).resolve(), (), received)
+        root, own = self.project.root, own_folders(self.home)
+        check_project_root(root, self.home)
+        return Jail(root, tuple(f for f in own if f.is_relative_to(root)), received)
+
+
+def own_folders(home: Home) -> tuple[Path, Path]:
+    return home.root, config_folder().resolve()
+
+
+def check_project_root(root: Path, home: Home) -> None:
+    if not root.is_dir():
+        raise Problem(f"The project folder {root} does not exist. See `memcode project list`.")
+    if root == root.parent or any(root.is_relative_to(folder) for folder in own_folders(home)):
+        raise Problem(f"{root} can't be a project: choose a folder that holds your own work.")

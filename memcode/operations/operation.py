@@ -1,0 +1,168 @@
+"""An operation is one typed function. Tools and commands are views of it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from memcode.access import gate
+from memcode.access.approvals import Approvals
+from memcode.access.gate import Action, Concern, Effect
+from memcode.errors import Problem
+from memcode.operations.caller import Caller
+from memcode.steps.step import Media, Tool
+
+Timing = Literal["in_order", "at_once", "on_arrival"]
+"""When a command runs: in its conversation's queue, beside it, or as its message is taken in."""
+
+
+class Output(Struct):
+    text: str
+    failed: bool = False
+    outside: bool = False
+    """The text is someone else's, and taints the conversation."""
+    has_links: bool = False
+    """The model can't have composed the links in the text, so they may be followed unasked."""
+    media: list[Media] = []
+    files: list[str] = []
+
+
+Function = TypeVar("Function", bound=Callable[..., str | Output])
+
+
+@dataclass(frozen=True)
+class Operation:
+    function: Callable[..., str | Output] = field(repr=False)
+    effect: Effect
+    toolset: str | None
+    tool: Literal["listed", "on_demand"] | None
+    command: str | None
+    cli: str | None
+    timing: Timing
+    mark: str
+    is_change: bool
+    scrutinise: Callable[..., Effect | Concern | None] | None
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def parameters(self) -> list[inspect.Parameter]:
+        """Commands fill those before the `*` by position. The rest are options."""
+        return list(inspect.signature(self.function).parameters.values())[1:]
+
+    @cached_property
+    def _arguments(self) -> type[Struct]:
+        fields: list[Any] = [
+            (p.name, p.annotation, msgspec.NODEFAULT if p.default is p.empty else p.default)
+            for p in self.parameters
+        ]
+        return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+
+    @cached_property
+    def as_tool(self) -> Tool:
+        _, shapes = msgspec.json.schema_components([self._arguments])
+        properties = {
+            name: {key: value for key, value in shape.items() if key != "default" or value}
+            for name, shape in shapes["Arguments"]["properties"].items()
+        }
+        schema = {"type": "object", "properties": properties}
+        if required := shapes["Arguments"].get("required"):
+            schema["required"] = required
+        return Tool(self.name, self.description, schema)
+
+    @property
+    def usage(self) -> str:
+        words = (
+            p.name.upper() if p.default is p.empty else f"[{p.name.upper()}]"
+            for p in self.parameters
+            if p.kind is not p.KEYWORD_ONLY
+        )
+        return " ".join([f"/{self.command}", *words])
+
+    def bind(self, values: Mapping[str, object]) -> dict[str, Any]:
+        try:
+            return msgspec.structs.asdict(msgspec.convert(values, self._arguments, strict=False))
+        except msgspec.ValidationError as error:
+            raise Problem(f"Bad arguments for {self.name}: {error}.") from None
+
+    def bind_text(self, text: str) -> dict[str, Any]:
+        names = [p.name for p in self.parameters if p.kind is not p.KEYWORD_ONLY]
+        try:
+            return self.bind(dict(zip(names, text.split(maxsplit=len(names) - 1), strict=False)))
+        except Problem:
+            raise Problem(f"Usage: `{self.usage}`. {self.description}") from None
+
+    def is_open_to(self, caller: Caller) -> bool:
+        return self.toolset is None or self.toolset in caller.authority.toolsets
+
+    def check(self, caller: Caller, arguments: Mapping[str, Any]) -> Concern | None:
+        """Put a call to the gate. Raises if it is denied; returns what to ask, if anything."""
+        found = None
+        if self.scrutinise and self.is_open_to(caller):
+            found = self.scrutinise(caller, **arguments)
+        effect = found if isinstance(found, Effect) else self.effect
+        action = Action(self.toolset, effect, found if isinstance(found, Concern) else None)
+        verdict = gate.decide(
+            caller.authority, action, tainted=caller.distrusted, approved=Approvals()
+        )
+        if isinstance(verdict, gate.Deny):
+            raise Problem(verdict.reason)
+        return verdict.concern if isinstance(verdict, gate.Ask) else None
+
+    def perform(self, caller: Caller, arguments: Mapping[str, Any]) -> Output:
+        result = self.function(caller, **arguments)
+        output = Output(result) if isinstance(result, str) else result
+        output.text = caller.mask(output.text).encode(errors="replace").decode()
+        return output
+
+    def call(self, caller: Caller, arguments: Mapping[str, Any]) -> Output:
+        """Run for a person's own command, which has no turn to suspend."""
+        if concern := self.check(caller, arguments):
+            raise Problem(f"That needs the owner's yes: {concern.question}")
+        return self.perform(caller, arguments)
+
+
+DECLARED: dict[str, Operation] = {}
+
+
+def operation(
+    effect: Effect,
+    toolset: str | None = None,
+    *,
+    tool: Literal["listed", "on_demand"] | None = None,
+    command: str | None = None,
+    cli: str | None = None,
+    timing: Timing | None = None,
+    mark: str = "",
+    is_change: bool = False,
+    scrutinise: Callable[..., Effect | Concern | None] | None = None,
+) -> Callable[[Function], Function]:
+    """Declare an operation.
+
+    `mark` shows in the reply's footer. `is_change` promises that it acts only through one
+    Change, so that it can be run again after a crash. `scrutinise` takes the same arguments,
+    and says what is special about one call.
+    """
+    when: Timing = timing or ("at_once" if effect is Effect.OBSERVE else "in_order")
+
+    def declare(function: Function) -> Function:
+        DECLARED[function.__name__] = Operation(
+            function, effect, toolset, tool, command, cli, when, mark, is_change, scrutinise
+        )
+        return function
+
+    return declare
+
+
+def commands() -> dict[str, Operation]:
+    return {found.command: found for found in DECLARED.values() if found.command}

@@ -1,0 +1,1 @@
+"""Tasks and replies, as files that move between folders."""

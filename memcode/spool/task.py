@@ -1,0 +1,103 @@
+"""What moves through the spool."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Lane = Literal["chat", "background"]
+
+
+class Attachment(Struct, omit_defaults=True):
+    name: str
+    ref: str
+    """The platform's handle for the download."""
+    size: int = 0
+    path: str = ""
+    error: str = ""
+
+
+class Question(Struct):
+    code: str
+    text: str
+    action: str
+    """The hash of exactly the call that was shown."""
+    standing: str
+
+
+class Task(Struct, omit_defaults=True, kw_only=True):
+    id: str
+    sender: str
+    """The principal: `<channel>:<permanent id>`."""
+    to: str
+    """The conversation, `<channel>:<chat>` or `<channel>:<chat>/<thread>`."""
+    text: str
+    reader: str | None
+    """The chat's one human reader, or None in a group."""
+    said_at: float
+    seq: int = 0
+    kind: Literal["message", "command"] = "message"
+    lane: Lane = "chat"
+    sender_name: str = ""
+    agent: str = ""
+    project: str | None = None
+    not_before: float = 0
+    message_id: str = ""
+    quoted: str = ""
+    """What came with the message but isn't the sender's words: a forward, or what they answer."""
+    outside: bool = False
+    edited: bool = False
+    album: str = ""
+    attachments: list[Attachment] = []
+    crashes: int = 0
+    question: Question | None = None
+    answers: dict[str, bool] = {}
+    """The owner's yes or no, by the hash of the call."""
+    reason: str = ""
+    """Why it waits or failed."""
+
+    @property
+    def channel(self) -> str:
+        return self.to.partition(":")[0]
+
+    @property
+    def chat(self) -> str:
+        return chat_of(self.to)
+
+    @property
+    def command(self) -> tuple[str, str]:
+        """The name and the rest, for a task of kind "command"."""
+        name, *rest = self.text.split(maxsplit=1)
+        return name.removeprefix("/").lower(), "".join(rest).strip()
+
+    @property
+    def awaits_answer(self) -> bool:
+        return self.question is not None and self.question.action not in self.answers
+
+    @property
+    def reply_id(self) -> str:
+        return f"{self.id}-reply"
+
+
+class Reply(Struct, omit_defaults=True, kw_only=True):
+    id: str
+    to: str
+    text: str
+    seq: int = 0
+    markdown: bool = False
+    """Only the model writes Markdown. Commands quote people's text, which stays as typed."""
+    footer: str = ""
+    files: list[str] = []
+    buttons: dict[str, str] = {}
+    """Label, and the command that pressing it sends."""
+    answers: str = ""
+    """The platform's id of the message that this answers."""
+    failed: bool = False
+    sent: int = 0
+    """How many parts have been delivered."""
+    held: tuple[float, float] | None = None
+    """When the platform asked us to wait, and for how many seconds."""
+    reason: str = ""
+
+
+def chat_of(address: str) -> str:
+    return address.partition("/")[0]

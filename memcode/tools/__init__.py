@@ -1,0 +1,1 @@
+"""Work in projects and on the web."""
