@@ -16,6 +16,7 @@ from memcode.cli.opening import ask_for_model_key, load_config, open_home, print
 from memcode.config.current import Config
 from memcode.config.mask import Mask
 from memcode.errors import Problem
+from memcode.gateway.fork_server import Server
 from memcode.home.paths import Home
 from memcode.spool import drops
 from memcode.spool.task import Reply
@@ -69,6 +70,7 @@ class _Session:
         self._home, self._agent, self._project = home, agent, project
         self._terminal = Terminal(home, MAIN_TERMINAL)
         self._embedded: Embedded | None = None
+        self._closing = contextlib.ExitStack()
         self._streamed = ""
         self._failed = False
 
@@ -108,14 +110,19 @@ class _Session:
         while True:
             with disk.lock(self._home.lock("runner"), wait=False) as taken:
                 if taken:
-                    from memcode.gateway.embedded import Embedded
-
-                    self._embedded = self._embedded or Embedded(self._home, config)
+                    self._embedded = self._embedded or self._embed(config)
                     self._embedded.run_while(config, busy)
                     return
             if not busy():
                 return
             time.sleep(_LOOK_S)
+
+    def _embed(self, config: Config) -> "Embedded":
+        server = self._closing.enter_context(contextlib.closing(Server()))
+        # Imported after the fork, so that the two processes load side by side.
+        from memcode.gateway.embedded import Embedded
+
+        return self._closing.enter_context(contextlib.closing(Embedded(self._home, config, server)))
 
     def show_replies(self) -> None:
         for reply in self._terminal.replies():
@@ -140,5 +147,4 @@ class _Session:
         self._streamed = text
 
     def close(self) -> None:
-        if self._embedded:
-            self._embedded.close()
+        self._closing.close()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from memcode.config.current import Config
 from memcode.gateway import logs
+from memcode.gateway.fork_server import Server
 from memcode.gateway.hub import Hub
 from memcode.gateway.intake import Intake
 from memcode.gateway.runner import Runner
@@ -15,8 +16,8 @@ from memcode.spool.queues import Spool
 
 
 class Embedded:
-    def __init__(self, home: Home, config: Config) -> None:
-        self._hub, self._workers = Hub(home, config), Workers()
+    def __init__(self, home: Home, config: Config, server: Server) -> None:
+        self._hub, self._workers = Hub(home, config), Workers(server)
         self._loop = asyncio.Runner()
         self._hub.on_disk_full = lambda: print(
             "The disk is full. Waiting for room.", file=sys.stderr
@@ -46,4 +47,3 @@ class Embedded:
 
     def close(self) -> None:
         self._loop.close()
-        self._workers.close()

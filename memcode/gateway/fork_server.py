@@ -10,16 +10,71 @@ import os
 import signal
 import socket
 import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
-gc.disable()
-
-from memcode import catalog  # noqa: E402
-from memcode.gateway import wire, worker  # noqa: E402
-from memcode.home.paths import Home  # noqa: E402
+from memcode.gateway import wire
+from memcode.home.paths import Home
 
 
-def serve(control: socket.socket) -> None:
+class Server:
+    """The fork server, from outside. Make one before starting any thread."""
+
+    def __init__(self) -> None:
+        self.control, theirs = socket.socketpair()
+        # Forked, not started afresh, so that the two share what is imported so far: 6 MiB.
+        gc.freeze()
+        with theirs:
+            self._pid = os.fork()
+            if self._pid == 0:
+                self.control.close()
+                os.setsid()
+                _serve_and_exit(theirs)
+
+    def is_alive(self) -> bool:
+        return os.waitpid(self._pid, os.WNOHANG)[0] == 0
+
+    def replace(self) -> None:
+        """Start another for one that has died. By now there are threads, so this can't fork."""
+        self.control.close()
+        self.control, theirs = socket.socketpair()
+        with theirs:
+            # -P keeps the current folder, which may be anybody's project, out of the import path.
+            command = [sys.executable, "-P", "-m", __name__]
+            as_input = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)]
+            self._pid = os.posix_spawn(
+                sys.executable, command, os.environ, file_actions=as_input, setsid=True
+            )
+
+    def close(self) -> None:
+        self.control.close()
+        os.waitpid(self._pid, 0)
+
+
+def _serve_and_exit(control: socket.socket) -> NoReturn:
+    try:
+        # It keeps nothing of its parent's: no terminal, no lock, no folder.
+        nothing = os.open(os.devnull, os.O_RDWR)
+        os.dup2(nothing, 0)
+        os.dup2(nothing, 1)
+        os.closerange(3, control.fileno())
+        os.closerange(control.fileno() + 1, 1024)
+        os.chdir("/")
+        with contextlib.suppress(ConnectionError):
+            _serve(control)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def _serve(control: socket.socket) -> None:
+    gc.disable()
+    from memcode import catalog
+    from memcode.gateway import worker
+
     operations = catalog.operations()
     for found in operations:
         if found.tool:
@@ -37,16 +92,16 @@ def serve(control: socket.socket) -> None:
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
         if os.fork() == 0:
             control.close()
-            _become_task(descriptors[0], home)
+            _become_task(descriptors[0], partial(worker.work, home=home))
         os.close(descriptors[0])
 
 
-def _become_task(descriptor: int, home: Home) -> NoReturn:
+def _become_task(descriptor: int, work: Callable[[socket.socket], None]) -> NoReturn:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.set_inheritable(descriptor, False)
         gc.enable()
-        worker.work(socket.socket(fileno=descriptor), home)
+        work(socket.socket(fileno=descriptor))
     except BaseException:
         logging.getLogger("memcode").exception("A task's process failed")
     finally:
@@ -60,5 +115,4 @@ def _reap(*_: object) -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(ConnectionError):
-        serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve_and_exit(socket.socket(fileno=os.dup(0)))

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
+import signal
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
@@ -18,12 +20,14 @@ from memcode.config.load import Loader
 from memcode.errors import Problem, is_disk_full
 from memcode.gateway import logs, status, wire
 from memcode.gateway.connections import Connections
+from memcode.gateway.fork_server import Server
 from memcode.gateway.hub import Hub
 from memcode.gateway.intake import Intake
 from memcode.gateway.outbox import Outbox
 from memcode.gateway.runner import Runner
 from memcode.gateway.watching import Soon, Watcher
 from memcode.gateway.workers import Died, Workers
+from memcode.home import skeleton
 from memcode.home.paths import Home
 
 _DRAIN_S = 4
@@ -31,6 +35,27 @@ _DISK_NOTICE_S = 6 * 3600
 _DISK_FULL = "My disk is full, so I can't save anything. I'll catch up once there is room again."
 
 log = logging.getLogger(__name__)
+
+
+def run(home: Home, server: Server, until: Callable[[], bool] | None) -> None:
+    loader = Loader()
+    is_new, config = skeleton.ensure(home), loader.load()
+
+    async def live() -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        gateway = Gateway(home, loader, config, Workers(server), echo=until is None)
+        gateway.start(is_new=is_new)
+        gc.freeze()
+        gc.enable()
+        while until and not until() and not stopping.is_set():
+            await asyncio.sleep(0.1)
+        if not until:
+            await stopping.wait()
+        await gateway.close()
+
+    asyncio.run(live())
 
 
 class Gateway:

@@ -4,12 +4,11 @@ import asyncio
 import contextlib
 import logging
 import socket
-import subprocess
-import sys
 from collections.abc import AsyncIterator
 
 from memcode.errors import Problem
 from memcode.gateway import wire
+from memcode.gateway.fork_server import Server
 
 log = logging.getLogger(__name__)
 
@@ -34,35 +33,15 @@ class Worker:
 
 
 class Workers:
-    def __init__(self) -> None:
+    def __init__(self, server: Server) -> None:
         self._commands: dict[str, wire.Command] | None = None
-        self._spawn()
-
-    def _spawn(self) -> None:
-        self._control, theirs = socket.socketpair()
-        with theirs:
-            # -P keeps the current folder, which may be anybody's project, out of the import path.
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "memcode.gateway.fork_server",
-                str(theirs.fileno()),
-            ]
-            self._server = subprocess.Popen(
-                command,
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                cwd="/",
-                start_new_session=True,
-            )
+        self._server = server
 
     @property
     def commands(self) -> dict[str, wire.Command]:
         """Waits for the fork server, which has been starting alongside the gateway."""
         if self._commands is None:
-            with self._control.makefile("rb") as reader:
+            with self._server.control.makefile("rb") as reader:
                 body = reader.read(int.from_bytes(reader.read(wire.HEADER)))
             if not body:
                 raise Problem("The task runner could not start. Reinstall memcode.")
@@ -74,13 +53,12 @@ class Workers:
     @contextlib.asynccontextmanager
     async def start(self, job: wire.Job | wire.Upkeep) -> AsyncIterator[Worker]:
         """Leaving the block closes the socket, which ends the process and all that it started."""
-        if self._server.poll() is not None:
+        if not self._server.is_alive():
             log.warning("The fork server had died, and is being started again.")
-            self._control.close()
-            self._spawn()
+            self._server.replace()
         ours, theirs = socket.socketpair()
         with theirs, contextlib.suppress(ConnectionError):
-            socket.send_fds(self._control, [b"."], [theirs.fileno()])
+            socket.send_fds(self._server.control, [b"."], [theirs.fileno()])
         reader, writer = await asyncio.open_unix_connection(sock=ours)
         try:
             worker = Worker(reader, writer)
@@ -88,7 +66,3 @@ class Workers:
             yield worker
         finally:
             writer.transport.abort()
-
-    def close(self) -> None:
-        self._control.close()
-        self._server.wait()

@@ -11,7 +11,7 @@ from memcode.models import lazy_sdk
 from memcode.models.exchange import Failure, Request
 from memcode.steps.step import Answer, Call, Opaque, Text, Usage
 
-lazy_sdk.defer_reexports()
+lazy_sdk.load()
 
 from anthropic import APIConnectionError, APIStatusError, AsyncAnthropic, AsyncStream  # noqa: E402
 
