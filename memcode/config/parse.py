@@ -80,7 +80,7 @@ class _Reader:
                 under = f" under {_dotted(at)}" if at else ""
                 self.fail(here, f'unknown key "{key}"{under}. {suggest(str(key), fields)}')
             elif item is not None:
-                result[key] = self.read(item, fields[key].type, here)
+                result[str(key)] = self.read(item, fields[key].type, here)
         for name, field in fields.items():
             if field.required and name not in result:
                 self.fail(at, f'{_dotted(at)} needs "{name}".')

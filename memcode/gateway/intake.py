@@ -35,6 +35,19 @@ class Intake:
 
     def accept(self, incoming: Incoming) -> None:
         """When this returns, the message is on disk or was deliberately passed over."""
+        try:
+            self._take(incoming)
+        except OSError:
+            raise
+        except Exception:
+            # It would be offered again for ever, and hold up every message behind it.
+            task = incoming.task
+            log.exception("%s: a message could not be taken in", task.to)
+            if roles.role_of(self._hub.config, task.sender):
+                text = "I couldn't take that message in. `memcode gateway logs` says why."
+                self._hub.tell(task.to, f"unread {task.id}", text)
+
+    def _take(self, incoming: Incoming) -> None:
         hub, task = self._hub, incoming.task
         if hub.spool.has_task(task.id):
             return
@@ -106,7 +119,11 @@ class Intake:
         return task
 
     def _read(self, task: Task) -> None:
-        task.text, task.quoted = self._hub.mask(task.text).strip(), self._hub.mask(task.quoted)
+        # Clients cut names and quotes in the middle of an emoji, which leaves invalid text.
+        task.text, task.quoted, task.sender_name = (
+            self._hub.mask(text).strip().encode(errors="replace").decode()
+            for text in (task.text, task.quoted, task.sender_name)
+        )
         is_own = bool(task.quoted) or not task.outside
         if is_own and (found := _COMMAND.match(task.text)):
             name = found[1].lower()

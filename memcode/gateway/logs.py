@@ -36,4 +36,6 @@ def configure(home: Home, config: Config, *, echo: bool) -> None:
     logging.root.handlers = [_Handler(home, Mask(config.secrets), echo)]
     # The libraries' own debug lines quote whole requests.
     logging.root.setLevel(logging.WARNING)
+    # It logs a traceback for each error page, which the adapter reports in one line.
+    logging.getLogger("telegram").setLevel(logging.CRITICAL)
     logging.getLogger("memcode").setLevel(config.settings.log_level.upper())

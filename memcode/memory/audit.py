@@ -42,7 +42,7 @@ def why(caller: Caller, text: str) -> Output:
     found = [note for note in notes if fold(text) in fold(note.line)] or [
         note for note in notes if all(map(fold(note.line).__contains__, words))
     ]
-    found.sort(key=lambda note: note.file.name != "memory.md")
+    found = [note for note in found if note.file.name == "memory.md"] or found
     shown = found[:_MOST_EXPLAINED]
     parts = [
         f"{note.text} ({store.name(note.file)})\n"

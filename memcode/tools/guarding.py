@@ -5,12 +5,20 @@ The owner runs git outside the sandbox, and git runs whatever hooks and settings
 
 import contextlib
 import os
+import re
 import shutil
-from collections.abc import Iterator
+import subprocess
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from memcode.access.jail import INSTRUCTIONS
 from memcode.tools.sandbox import Walls
+
+_RUN_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
+_PLAIN_SETTING = re.compile(
+    r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode)"
+    r"|extensions\.(objectformat|refstorage)|remote\..+\.(url|fetch)|branch\..+|user\.(name|email)"
+)
 
 
 @contextlib.contextmanager
@@ -21,9 +29,7 @@ def guarding(walls: Walls, repositories: list[Path], *, instructions_too: bool) 
         marker = tree / ".git"
         guarded += [marker] if marker.is_file() else []
         for folder in _git_folders(marker, walls):
-            guarded += [
-                folder / name for name in ("config", "config.worktree", "commondir", "hooks")
-            ]
+            guarded += [folder / name for name in _RUN_BY_GIT]
     absent = [path for path in guarded if not os.path.lexists(path)]
     links = {path: os.readlink(path) for path in guarded if path.is_symlink()}
     # Mounting follows links, and must not bring in what lies outside.
@@ -40,6 +46,33 @@ def guarding(walls: Walls, repositories: list[Path], *, instructions_too: bool) 
         for path in [*absent, *links]:
             if path.parent.resolve() == path.parent:
                 _put_back(path, links.get(path))
+
+
+def disarm(trees: Iterable[Path], root: Path) -> None:
+    """Take the hooks, and all but plain settings, out of repositories that a command has made."""
+    for tree in trees:
+        folder = tree / ".git"
+        folder = _pointed_to(folder) if folder.is_file() else folder.resolve()
+        if not folder.is_dir() or not folder.is_relative_to(root):
+            continue
+        if folder.parent.name == "worktrees" or folder == root / ".git" != tree / ".git":
+            continue
+        for name in _RUN_BY_GIT[1:]:
+            _put_back(folder / name, None)
+        if (folder / "config").is_symlink() or not (folder / "config").is_file():
+            _put_back(folder / "config", None)
+            continue
+        config = ["git", "config", "--file", str(folder / "config")]
+        keys = subprocess.run([*config, "--name-only", "-zl"], capture_output=True, cwd="/").stdout
+        for key in set(os.fsdecode(keys).split("\0")[:-1]):
+            if not _PLAIN_SETTING.fullmatch(key):
+                subprocess.run([*config, "--unset-all", "--", key], capture_output=True, cwd="/")
+
+
+def _pointed_to(marker: Path) -> Path:
+    return (
+        marker.parent / marker.read_text(errors="replace").removeprefix("gitdir:").strip()
+    ).resolve()
 
 
 def _within(path: Path, folders: list[Path]) -> bool:
@@ -60,7 +93,7 @@ def _git_folders(marker: Path, walls: Walls) -> list[Path]:
     if marker.is_symlink() or not marker.exists():
         return []
     if marker.is_file():
-        own = (marker.parent / marker.read_text(errors="replace")[7:].strip()).resolve()
+        own = _pointed_to(marker)
         pointer = own / "gitdir"
         # A linked worktree commits into its main repository. That one has to point back here,
         # or any project could claim it.

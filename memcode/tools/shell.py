@@ -18,7 +18,7 @@ from memcode.operations.caller import Caller, own_folders
 from memcode.operations.operation import Output, operation
 from memcode.tools import sandbox, toolchains
 from memcode.tools.destructive import is_destructive
-from memcode.tools.guarding import guarding
+from memcode.tools.guarding import disarm, guarding
 from memcode.tools.snapshots import changing
 
 _HEAD, _TAIL = 8_000, 16_000
@@ -45,13 +45,14 @@ def shell(caller: Caller, command: str, timeout: int = 300) -> Output:
     variables = toolchains.environment(walls.folder, walls.cache_place, network=walls.network)
     variables["TMPDIR"] = "/tmp" if walls.cache != walls.cache_place else str(walls.cache)
     guard_instructions = caller.distrusted and caller.project is not None
-    with (
-        changing(caller) as snapshots,
-        guarding(walls, snapshots.repositories, instructions_too=guard_instructions),
-    ):
+    with contextlib.ExitStack() as afterwards, changing(caller) as snapshots:
+        known = {tree for tree in snapshots.repositories if (tree / ".git").exists()}
+        # The second snapshot lists the repositories again.
+        afterwards.callback(lambda: disarm(set(snapshots.repositories) - known, walls.folder))
         program = shutil.which("bash", path=os.defpath) or "/bin/sh"
-        arguments = sandbox.wrap(walls, [program, "-c", command])
-        text, status = _run(arguments, walls.folder, variables, timeout, caller.mask)
+        with guarding(walls, snapshots.repositories, instructions_too=guard_instructions):
+            arguments = sandbox.wrap(walls, [program, "-c", command])
+            text, status = _run(arguments, walls.folder, variables, timeout, caller.mask)
     if status is None:
         text += f"\n[Stopped after {timeout} seconds. Pass a longer timeout if it needs one.]"
     elif status:
