@@ -1,0 +1,38 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memcode.access.gate import Action, Allow, Ask, Authority, Concern, Deny, Effect, decide
+from memcode.access.ledger import Ledger
+from memcode.config.settings import Budget
+from memcode.home.paths import Home
+
+toolsets = st.sampled_from(["files", "shell", "memory", "manage"])
+authorities = st.builds(Authority, st.frozensets(toolsets), st.just(frozenset()))
+concerns = st.none() | st.just(Concern("do it", "doing it"))
+actions = st.builds(Action, st.none() | toolsets, st.sampled_from(Effect), concerns)
+STRICTNESS = [Allow, Ask, Deny]
+
+
+def strictness(authority, action, tainted=False, approved=()):
+    return STRICTNESS.index(type(decide(authority, action, tainted=tainted, approved=approved)))
+
+
+@given(authorities, authorities, actions, st.booleans())
+def test_combined_authority_is_as_strict_as_the_stricter_one(one, other, action, tainted):
+    each = (strictness(authority, action, tainted) for authority in (one, other))
+    assert strictness(one & other, action, tainted) == max(each)
+
+
+@given(authorities, actions)
+def test_an_approval_lifts_a_question_but_never_a_denial(authority, action):
+    assert strictness(authority, action, True, {"doing it"}) == strictness(authority, action)
+
+
+def test_calls_in_flight_count_against_the_budget(tmp_path):
+    ledger = Ledger(Home(tmp_path), Budget(daily_usd=1))
+    assert ledger.reserve("a", 1.0, for_owner=True)
+    assert not ledger.reserve("b", 0.1, for_owner=True)
+    ledger.settle("a", 0.25)
+    assert ledger.reserve("b", 0.125, for_owner=True)
+    ledger.settle("b", None)
+    assert ledger.today().spent == 0.375

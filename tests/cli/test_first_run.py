@@ -1,0 +1,154 @@
+"""What a newcomer does."""
+
+import os
+import pty
+import re
+import select
+import shutil
+import subprocess
+import sys
+import threading
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.fakes.anthropic import KEY, Fails, Says, use
+from tests.fakes.telegram import TOKEN
+from tests.world import GROUP, GUEST, MEMCODE, git, until
+
+
+class Screen:
+    """memcode in a real terminal."""
+
+    def __init__(self, world, *arguments):
+        self._keyboard, theirs = pty.openpty()
+        self.text = ""
+        self.process = subprocess.Popen(
+            [*MEMCODE, *arguments],
+            env=world.env,
+            stdin=theirs,
+            stdout=theirs,
+            stderr=theirs,
+            start_new_session=True,
+        )
+        self._theirs = theirs
+
+    def expect(self, pattern):
+        def read():
+            while select.select([self._keyboard], [], [], 0)[0]:
+                self.text += os.read(self._keyboard, 4096).decode(errors="replace")
+            return re.search(pattern, self.text, re.S)
+
+        return until(read)
+
+    def type(self, line):
+        os.write(self._keyboard, f"{line}\n".encode())
+
+
+def test_with_no_model_commands_work_and_plain_text_says_how_to_connect_one(world):
+    shutil.rmtree(world.config_file.parent)
+    assert "ANTHROPIC_API_KEY" in world.run("chat", "-m", "hello", status=1)
+    assert world.run("chat", "-m", "/remember likes tea") == "Remembered: likes tea\n"
+    assert world.run(stdin="/memory\n/agent coder\n") == "- likes tea\nNow talking to coder.\n"
+    souls = sorted(path.parent.name for path in world.home.glob("agents/*/SOUL.md"))
+    assert souls == ["coder", "personal", "researcher"]
+    assert git(world.home, "status", "--porcelain") == ""
+    assert "No model key" in world.run("doctor", status=1)
+    assert "not running" in world.run("gateway", "status", status=1)
+
+
+def test_the_first_run_asks_for_a_key_streams_and_can_be_interrupted(world):
+    shutil.rmtree(world.config_file.parent)
+    world.model.will(Says(["Hello there, " * 5 + "friend."], pause=0.1))
+    world.model.will(Says(["never"], hold=threading.Event()))
+    screen = Screen(world)
+    screen.expect("API key")
+    screen.type(KEY)
+    screen.expect("> ")
+    screen.type("hi")
+    screen.expect("friend.*↓.*> ")
+    assert screen.text.count("Hello there") == 5 and KEY not in screen.text
+    assert world.env_file.stat().st_mode & 0o777 == 0o600
+    screen.type("slow")
+    until(lambda: len(world.model.requests) == 2)
+    screen.process.send_signal(2)
+    screen.expect("Stopped.*> ")
+    screen.type("/exit")
+    assert screen.process.wait(30) == 0
+
+
+@pytest.mark.parametrize("gateway", [False, True])
+def test_the_terminal_works_in_a_project_with_or_without_a_gateway(world, gateway):
+    if gateway:
+        world.ask("/help")
+    folder = world.user_home / "my site"
+    folder.mkdir()
+    assert "/project my-site" in world.run("project", "add", folder)
+    assert world.run("project", "list") == f"my-site  {folder}\n"
+    world.model.will(use("write_file", path="a.txt", content="hi"), "Written \x1b[2J.")
+    assert world.run("chat", "--project", "my-site", "-m", "write it") == "Written [2J.\n"
+    assert (folder / "a.txt").read_text() == "hi"
+    world.model.will(use("write_file", path="AGENTS.md", content="x"), "Changed.")
+    world.run("chat", "-m", "/project my-site")
+    assert world.run("chat", "-m", "change the rules") == "Changed.\n"
+    world.run("project", "remove", "my-site")
+    assert "no project" in world.run("project", "remove", "my-site", status=1)
+    assert "can't be a project" in world.run("project", "add", world.home, status=1)
+    assert "does not exist" in world.run("project", "add", "nowhere", status=1)
+
+
+def test_the_terminal_keeps_a_message_through_an_outage(world):
+    world.model.otherwise = Fails(500, "api_error")
+    assert "Your message is saved" in world.run("chat", "-m", "first", status=1)
+    world.model.otherwise = lambda request: request.latest.split()[-1].upper()
+    assert "SECOND" in world.run("chat", "-m", "second")
+    assert "first" in world.model.last.text
+
+
+def test_a_question_is_answered_in_the_terminal(world):
+    world.run("send", "--outside", "--to", "terminal:main", "a stranger's mail")
+    soul = use("more", name="rewrite_soul", arguments={"text": "Be brief."})
+    world.model.will("Read.", soul, "Rewritten.")
+    assert "Answer yes" in world.run("chat", "-m", "be brief from now on")
+    assert world.run("chat", "-m", "yes") == "Allowed this once.\nRewritten.\n"
+
+
+@pytest.mark.parametrize("gateway", [False, True])
+def test_setup_checks_the_token_and_makes_the_sender_of_its_code_the_owner(world, gateway):
+    world.set_secrets(TELEGRAM_BOT_TOKEN="")
+    world.configure(channels={"telegram": {"api_url": world.telegram.url}})
+    assert "rejected" in world.run("gateway", "setup", stdin="1:wrong\n", status=1)
+    assert "wrong" not in world.env_file.read_text()
+    if gateway:
+        world.start().logged("No channel is set up")
+    screen = Screen(world, "gateway", "setup")
+    screen.expect("Bot token")
+    screen.type(TOKEN)
+    code = screen.expect(r"Privacy mode is on.*this code: (\w+)\s")[1]
+    world.telegram.say("WRONGCODE2", GUEST)
+    world.telegram.say(code, GUEST, GROUP)
+    world.telegram.say(f"/start {code}", 7007)
+    world.telegram.say(code, GUEST)
+    screen.expect("Admins: telegram:7007\\.")
+    assert screen.process.wait(30) == 0
+    assert "my owner" in world.replies(1, 7007)[0]
+    assert "Role: admin" in world.ask("/status", 7007)
+    assert not world.telegram.texts(GUEST)
+
+
+def test_doctor_passes_a_healthy_install(world):
+    world.ask("/remember tea")
+    report = world.run("doctor", status=int(not shutil.which("bwrap")))
+    assert "accepts the key" in report and "@mem_bot" in report and "is committed" in report
+
+
+def test_the_wheel_runs_outside_the_checkout(world):
+    checkout = Path(__file__).parents[2]
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", world.folder]
+    subprocess.run(build, cwd=checkout, check=True, capture_output=True)
+    zipfile.ZipFile(next(world.folder.glob("*.whl"))).extractall(installed := world.folder / "site")
+    world.env["PYTHONPATH"] = str(installed)
+    (installed / "memcode/agents_skel/personal/SOUL.md").write_text("From the wheel.")
+    assert world.run("chat", "-m", "hello").startswith("Noted.\n")
+    assert world.model.last.system.startswith("From the wheel.")

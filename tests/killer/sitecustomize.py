@@ -1,0 +1,56 @@
+"""Put on PYTHONPATH, this kills memcode right after its nth step on disk, in whichever process."""
+
+import os
+import signal
+import stat
+import subprocess
+from pathlib import Path
+
+FOLDER = Path(os.environ["KILLER_FOLDER"])
+GATEWAY = os.getpid()
+
+
+def step(name):
+    try:
+        at, whom = (FOLDER / "plan").read_text().split()
+    except FileNotFoundError:
+        return
+    with (FOLDER / "steps").open("a") as steps:
+        steps.write(f"{name}\n")
+    if len((FOLDER / "steps").read_text().splitlines()) < int(at):
+        return
+    (FOLDER / "plan").unlink(missing_ok=True)
+    victims = [GATEWAY]
+    if whom == "tree":
+        import psutil
+
+        victims += [child.pid for child in psutil.Process(GATEWAY).children(recursive=True)]
+    others = [pid for pid in victims if pid != os.getpid()]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        subprocess.run(["sh", "-c", f'kill -{int(number)} "$@"', "-", *map(str, others)])
+    if os.getpid() in victims:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fsync(descriptor, real=os.fsync):
+    real(descriptor)
+    # A temporary file's step is the rename that follows.
+    is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
+    if is_file and not os.readlink(f"/proc/self/fd/{descriptor}").endswith("-tmp"):
+        step("append")
+
+
+def replace(source, target, real=os.replace):
+    real(source, target)
+    if Path(target).name != "gateway.json":  # The status is no step of a message.
+        step(f"rename {Path(target).parent.name}/{Path(target).name}")
+
+
+def communicate(self, *arguments, real=subprocess.Popen.communicate, **options):
+    result = real(self, *arguments, **options)
+    if {"fast-import", "reset"} & set(self.args):
+        step("git")
+    return result
+
+
+os.fsync, os.replace, subprocess.Popen.communicate = fsync, replace, communicate

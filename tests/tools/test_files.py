@@ -1,0 +1,75 @@
+import os
+
+from tests.fakes.anthropic import use
+from tests.world import git
+
+CODE = {
+    "src/shop.py": "class Cart:\n    def total(self):\n        return 1\n",
+    "web/app.ts": "export async function load() {}\nexport const price = 2\n",
+    ".gitignore": "build/\n",
+}
+
+
+def test_reading_writing_and_exact_edits(world):
+    project = world.project(CODE)
+    world.tool("write_file", path="new/a.txt", content="one\r\ntwo\r\none\r\n")
+    (project / "new/a.txt").chmod(0o755)
+    assert "2 times" in world.tool("edit_file", path="new/a.txt", old="one", new="1")
+    assert "not in" in world.tool("edit_file", path="new/a.txt", old="three", new="3")
+    world.tool("edit_file", path="new/a.txt", old="two\none", new="2\n1")
+    assert (project / "new/a.txt").read_bytes() == b"one\r\n2\r\n1\r\n"
+    assert os.access(project / "new/a.txt", os.X_OK)
+    (project / "big.txt").write_text("".join(f"{n:09}\n" for n in range(1, 10_000)))
+    assert world.tool("read_file", path="big.txt").endswith("use start_line=4001]")
+    assert world.tool("read_file", path="big.txt", start_line=4001).startswith("000004001\n")
+    os.mkfifo(project / "pipe")
+    assert "not a file" in world.tool("read_file", path="pipe")
+
+
+def test_listing_searching_and_the_map(world):
+    project = world.project(CODE)
+    (project / "build").mkdir()
+    (project / "build/shop.py").write_text("def total(): ...\n")
+    (project / "vendor").mkdir()
+    git(project / "vendor", "init", "-q")
+    (project / "vendor/lib.py").write_text("def inner(): ...\n")
+    assert world.tool("list_files", path="src") == "shop.py"
+    assert world.tool("list_files", glob="**/*.py") == "src/shop.py\nvendor/lib.py"
+    assert world.tool("search_files", pattern=r"def \w+al") == "src/shop.py:2:     def total(self):"
+    assert world.tool("search_files", pattern="--help") == "No matches."
+    assert "search failed" in world.tool("search_files", pattern="a(")
+    assert world.tool("repo_map").splitlines() == [
+        ".gitignore",
+        "src/shop.py Cart total",
+        "vendor/lib.py inner",
+        "web/app.ts load price",
+    ]
+
+
+def test_nothing_outside_the_project_is_reached_by_path_or_by_link(world):
+    project, private = world.project(), world.user_home / "private"
+    private.mkdir()
+    (private / "diary").write_text("dear diary")
+    (project / "link").symlink_to(private)
+    (project / "dangling").symlink_to(private / "new")
+    calls = [
+        use(tool, path=path, **extra)
+        for path in ("../../private/diary", str(private / "diary"), "link/diary", "~/private/diary")
+        for tool, extra in (("read_file", {}), ("send_file", {}), ("write_file", {"content": ""}))
+    ]
+    calls += [use("list_files", path="link"), use("write_file", path="dangling", content="x")]
+    world.model.will(calls, "Done.")
+    world.ask("try")
+    assert all("memcode project add" in result for result in world.model.last.results)
+    assert world.tool("search_files", pattern="diary") == "No matches."
+    assert "inside .git" in world.tool("write_file", path=".git/hooks/pre-commit", content="x")
+    assert [file.read_text() for file in private.iterdir()] == ["dear diary"]
+
+
+def test_both_memcode_folders_are_hidden_from_a_project_that_contains_them(world):
+    world.configure(projects={"all": {"path": "~"}}, default_project="all")
+    (world.user_home / "mine.txt").write_text("mine")
+    for path in (".config/memcode/.env", ".memcode/memory.md"):
+        assert "memcode's own files" in world.tool("read_file", path=path)
+    assert world.tool("list_files", glob="*") == "mine.txt"
+    assert world.tool("search_files", pattern="TOKEN|Memory") == "No matches."

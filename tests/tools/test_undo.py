@@ -1,0 +1,61 @@
+from tests.fakes.anthropic import use
+from tests.world import GROUP, MEMBER, git, needs_sandbox
+
+
+def test_undo_takes_back_files_and_memory_and_keeps_what_others_changed(world):
+    needs_sandbox()
+    files = {"a.txt": "1\n2\n3\n", "b.txt": "b\n", "gone.sh": "echo\n", ".gitignore": ".env\n"}
+    project = world.project(files)
+    (project / "gone.sh").chmod(0o755)
+    (project / ".env").write_text("MINE=1\n")
+
+    def while_the_model_thinks(request):
+        (project / "mine.txt").write_text("typed meanwhile")
+        return use("remember", text="from the task")
+
+    script = "rm gone.sh .env; mkdir new; echo n > new/n; echo B > b.txt; echo b.txt >> .gitignore"
+    edit = use("edit_file", path="a.txt", old="1", new="one")
+    world.model.will([edit, use("shell", command=script)], while_the_model_thinks, "Done.")
+    world.ask("change things")
+    world.tool("shell", command="ls")
+    (project / "a.txt").write_text("one\nTWO\n3\n")
+    (project / "b.txt").write_text("the owner's\n")
+    (world.home / "memory.md").write_text(world.memory + "- typed later\n")
+    report = world.ask("/undo")
+    assert "Couldn't undo:\n- b.txt: the same lines have been changed since" in report
+    assert (project / "a.txt").read_text() == "1\nTWO\n3\n"
+    assert (project / "b.txt").read_text() == "the owner's\n"
+    assert (project / ".env").read_text() == "MINE=1\n"
+    assert (project / "gone.sh").stat().st_mode & 0o100
+    assert (project / "mine.txt").exists() and not (project / "new").exists()
+    assert world.memory == "# Memory\n\n- typed later\n"
+    assert git(project, "log", "--all", "--format=%s") == "Start\n"
+    assert world.ask("/undo") == "There is nothing to undo here."
+    world.ask("hello")
+    assert "The user ran /undo" in world.model.last.latest
+
+
+def test_undo_goes_back_one_task_at_a_time_and_says_that_a_commit_stays(world):
+    needs_sandbox()
+    project = world.project()
+    world.tool("write_file", path="README.md", content="one\n")
+    world.tool("shell", command="echo two > README.md; git commit -qam Two")
+    assert "stay in its git history" in world.ask("/undo")
+    assert (project / "README.md").read_text() == "one\n"
+    world.ask("/undo")
+    assert (project / "README.md").read_text() == "hello\n"
+
+
+def test_a_file_too_large_for_a_snapshot_is_named_and_left_alone(world):
+    needs_sandbox()
+    project = world.project()
+    world.tool("shell", command="truncate -s 60M README.md")
+    assert "README.md is too large" in world.ask("/undo")
+    assert (project / "README.md").exists()
+
+
+def test_in_a_group_a_member_cannot_undo_anothers_task(world):
+    project = world.project()
+    world.tool("write_file", chat=GROUP, path="a", content="x")
+    assert world.ask("/undo", MEMBER, GROUP) == "There is nothing to undo here."
+    assert (project / "a").exists()

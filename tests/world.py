@@ -1,0 +1,181 @@
+"""A scratch machine: a home folder, fake services, and real memcode processes."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.fakes.anthropic import KEY, FakeModel, use
+from tests.fakes.telegram import OWNER, TOKEN, FakeTelegram
+
+MEMCODE = [sys.executable, "-m", "memcode"]
+USER, MEMBER, GUEST, GROUP = 5002, 5003, 5999, -1007
+
+
+def until(condition, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def needs(present, what):
+    """A newcomer's machine may lack a program. CI installs them all."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def needs_sandbox():
+    probe = ["bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "true"]
+    works = shutil.which("bwrap") and not subprocess.run(probe, capture_output=True).returncode
+    needs(works, "a working bubblewrap")
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Pat", "-c", "user.email=pat@example.org"]
+    isolated = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
+    command = ["git", *identity, *arguments]
+    return subprocess.check_output(command, cwd=folder, env=isolated, text=True)
+
+
+class World:
+    def __init__(self, folder):
+        self.folder = folder
+        self.user_home = folder / "home"
+        self.home = self.user_home / ".memcode"
+        self.config_file = self.user_home / ".config/memcode/gateway.yaml"
+        self.env_file = self.config_file.with_name(".env")
+        self.config_file.parent.mkdir(parents=True)
+        self.telegram, self.model = FakeTelegram(), FakeModel()
+        self.env = {
+            "HOME": str(self.user_home),
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "ANTHROPIC_BASE_URL": self.model.url,
+        }
+        self.channel = {
+            "allow_from": [str(OWNER), str(USER), str(MEMBER)],
+            "roles": {str(MEMBER): "member"},
+            "api_url": self.telegram.url,
+        }
+        self.settings = {"footer": False, "channels": {"telegram": self.channel}}
+        self.gateway = None
+        self.configure()
+        self.set_secrets()
+
+    def configure(self, **settings):
+        self.settings |= settings
+        self.config_file.write_text(json.dumps(self.settings, indent=2))
+
+    def set_secrets(self, **values):
+        values = {"ANTHROPIC_API_KEY": KEY, "TELEGRAM_BOT_TOKEN": TOKEN} | values
+        self.env_file.write_text("".join(f"{name}={value}\n" for name, value in values.items()))
+        self.env_file.chmod(0o600)
+
+    def project(self, files=None, name="app", **details):
+        root = self.user_home / "code" / name
+        root.mkdir(parents=True)
+        for path, content in (files or {"README.md": "hello\n"}).items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_text(content)
+        git(root, "init", "-q", "-b", "main")
+        git(root, "add", ".")
+        git(root, "commit", "-qm", "Start")
+        projects = self.settings.get("projects", {}) | {name: {"path": str(root), **details}}
+        self.configure(projects=projects, default_project=next(iter(projects)))
+        return root
+
+    def run(self, *arguments, status=0, stdin=""):
+        result = subprocess.run(
+            [*MEMCODE, *map(str, arguments)],
+            env=self.env,
+            cwd=self.user_home,
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    def start(self, *wrapper):
+        with (self.folder / "output").open("ab") as output:
+            self.gateway = subprocess.Popen(
+                [*wrapper, *MEMCODE, "gateway"],
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        return self
+
+    def processes(self):
+        try:
+            root = psutil.Process(self.gateway.pid)
+            return [root, *root.children(recursive=True)]
+        except psutil.NoSuchProcess:
+            return []
+
+    def kill(self):
+        tree = self.processes()
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for process in tree:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
+        self.gateway.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def ask(self, text=None, sender=OWNER, chat=None, **extra):
+        """Say something on Telegram, and return the next message that the chat gets."""
+        if self.gateway is None:
+            self.start()
+        count = len(self.telegram.texts(chat or sender))
+        self.telegram.say(text, sender, chat, **extra)
+        return self.replies(count + 1, chat or sender)[count]
+
+    def replies(self, count, chat=OWNER):
+        until(lambda: len(self.telegram.texts(chat)) >= count)
+        return self.telegram.texts(chat)
+
+    def tool(self, name, /, sender=OWNER, chat=None, **arguments):
+        """Have the model call one tool, and return what it is told."""
+        self.model.will(use(name, **arguments), "Done.")
+        assert self.ask("@mem_bot please", sender, chat) == "Done."
+        return self.model.last.results[0]
+
+    def settle(self):
+        """Wait until everything that was said has been taken in and dealt with."""
+        until(lambda: not self.telegram.pending)
+        until(lambda: not any(self.spooled(name) for name in ("inbox", "running", "outbox")))
+
+    def spooled(self, folder):
+        return sorted((self.home / "state/spool" / folder).glob("[!.]*"))
+
+    def logged(self, text, count=1):
+        until(lambda: self.output.count(text) >= count)
+
+    @property
+    def output(self):
+        return (self.folder / "output").read_text()
+
+    @property
+    def memory(self):
+        return (self.home / "memory.md").read_text()
+
+    def close(self):
+        if self.gateway and self.gateway.poll() is None:
+            self.kill()
+        self.telegram.close()
+        self.model.close()
