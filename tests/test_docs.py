@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+from msgspec import inspect as shapes
+
+from memcode.cli import reference
+from memcode.config.load import Loader
+from memcode.config.settings import Settings
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def keys(shape, path=""):
+    if isinstance(shape, shapes.StructType):
+        for field in shape.fields:
+            yield from keys(field.type, f"{path}.{field.name}")
+    elif isinstance(shape, shapes.DictType) and isinstance(shape.value_type, shapes.StructType):
+        yield from keys(shape.value_type, f"{path}.NAME")
+    else:
+        yield path[1:]
+
+
+def test_the_command_reference_is_current():
+    assert (DOCS / "commands.md").read_text() == reference.page(), "run scripts/reference"
+
+
+def test_every_setting_is_documented_and_the_example_loads(scratch_home):
+    page = (DOCS / "configuration.md").read_text()
+    assert [key for key in keys(shapes.type_info(Settings)) if f"`{key}`" not in page] == []
+    example = re.search(r"```yaml\n(.*?)```", page, re.S)[1]
+    (scratch_home / ".config/memcode/gateway.yaml").write_text(example)
+    assert Loader().load().settings.budget.daily_usd == 10
