@@ -31,13 +31,16 @@ def until(condition, seconds=40):
 def needs(present, what):
     """A newcomer's machine may lack a program. CI installs them all."""
     if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+        (pytest.fail if os.environ.get("MEMCODE_SKIP_NOTHING") else pytest.skip)(f"needs {what}")
+
+
+def has_sandbox():
+    probe = ["bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "true"]
+    return shutil.which("bwrap") and not subprocess.run(probe, capture_output=True).returncode
 
 
 def needs_sandbox():
-    probe = ["bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "true"]
-    works = shutil.which("bwrap") and not subprocess.run(probe, capture_output=True).returncode
-    needs(works, "a working bubblewrap")
+    needs(has_sandbox(), "a working bubblewrap")
 
 
 def git(folder, *arguments):
@@ -69,7 +72,7 @@ class World:
             "api_url": self.telegram.url,
         }
         self.settings = {"footer": False, "channels": {"telegram": self.channel}}
-        self.gateway = None
+        self.gateway, self.others = None, []
         self.configure()
         self.set_secrets()
 
@@ -177,5 +180,7 @@ class World:
     def close(self):
         if self.gateway and self.gateway.poll() is None:
             self.kill()
+        for process in self.others:
+            process.kill()
         self.telegram.close()
         self.model.close()

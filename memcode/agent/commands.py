@@ -7,7 +7,7 @@ from memcode.access.gate import MANAGE, Effect
 from memcode.access.ledger import Ledger
 from memcode.access.roles import OWNER
 from memcode.agent.closing import short
-from memcode.agent.turn import Turn
+from memcode.agent.turn import Turn, of
 from memcode.errors import Problem
 from memcode.models import routing
 from memcode.operations.caller import Caller
@@ -28,7 +28,9 @@ def show_help(caller: Caller) -> str:
 def reset(caller: Caller) -> str:
     """Start a fresh transcript. Memory stays."""
     seen = max((post.number for post in caller.conversation.posts()), default=0)
-    caller.log.start_segment(Began([], 0, None, posts_seen=seen), Ended("", ""))
+    begun = [id for b in of(Began, Turn(caller.log).segment) for id in b.tasks + b.abandons]
+    unfinished = [id for id in begun if id in caller.spool.tasks]
+    caller.log.start_segment(Began([], 0, None, seen, abandons=unfinished), Ended("", ""))
     return "Started afresh. What I remember stays."
 
 

@@ -7,7 +7,7 @@ from memcode.access.roles import OWNER
 from memcode.errors import Problem
 from memcode.home import records
 from memcode.memory import skills
-from memcode.memory.notes import readable_notes
+from memcode.memory.notes import note_lines
 from memcode.memory.store import Store
 from memcode.operations.caller import Caller
 
@@ -46,9 +46,11 @@ def gather(caller: Caller) -> Context:
     if "memory" in toolsets:
         parts.append(shipped.prompt("memory"))
         for file in Store(caller).own_notes():
-            lines, broken = readable_notes([file])
-            notes += _newest([caller.mask(note.line) for note in lines])
-            faults += broken
+            try:
+                lines = note_lines(file)
+            except Problem as fault:
+                lines, faults = [], [*faults, str(fault)]
+            notes += caller.mask("\n".join(_newest([line for line in lines if line]))).splitlines()
     if faults:
         parts.insert(1, "Tell the user once that these files are broken:\n" + "\n".join(faults))
     return Context(caller.mask("\n\n".join(parts)), notes)

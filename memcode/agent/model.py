@@ -19,6 +19,7 @@ from memcode.steps.step import Answer, Prefix, Said, Usage
 Connection = Callable[[Request], Answer | Failure]
 
 _ABOUT_MEDIA = re.compile(r"image|pdf|document|media", re.I)
+_MOST_BREAKS = 3
 _TRY_AGAIN = "[From memcode] Your last output was unusable or cut short. Carry on."
 
 
@@ -72,9 +73,8 @@ class Model:
         cost: float | None = None
         try:
             outcome = self._connection(request)
-            cost = 0
+            cost = routing.cost(caller.settings, request.model, outcome.usage or Usage())
             if isinstance(outcome, Answer):
-                cost = routing.cost(caller.settings, request.model, outcome.usage)
                 keep(outcome)
             return outcome
         finally:
@@ -89,6 +89,11 @@ class Model:
         about_media = failure.kind == "rejected" and bool(_ABOUT_MEDIA.search(failure.message))
         remedy = "media" if about_media else failure.kind
         tried = any(prefix.remedy == remedy for prefix in of(Prefix, turn.steps))
+        if failure.kind == "outage" and failure.usage:
+            # Each of these is paid for, so they are not retried for ever.
+            if sum(prefix.remedy == remedy for prefix in of(Prefix, turn.steps)) >= _MOST_BREAKS:
+                raise Problem(f"The answer keeps breaking off ({failure.message}). Try later.")
+            turn.record(replace(turn.prefix, remedy=remedy, drops_media=False))
         if failure.kind == "outage" or (failure.kind == "overloaded" and tried):
             raise Outage(failure)
         if tried or failure.kind == "too_long":

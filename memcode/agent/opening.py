@@ -8,13 +8,15 @@ from memcode.agent.turn import Turn, of, since
 from memcode.models import routing
 from memcode.operations.caller import Caller
 from memcode.spool.task import Task
-from memcode.steps.step import Began, Ended, Media, Prefix, Said, Step, Tool
+from memcode.steps.step import Began, Ended, Media, Prefix, Said, Step, Summary, Tool
 
 
 def begin(turn: Turn, caller: Caller, tasks: list[Task], tools: list[Tool]) -> None:
     settings, task = caller.settings, caller.task
     text = "\n".join(each.text for each in tasks)
-    chosen = [prefix.model for prefix in of(Prefix, turn.log.steps) if not prefix.remedy]
+    # The prefix right after a summary only carried a turn on: there is no cache worth keeping.
+    own = turn.log.steps[2:] if of(Summary, turn.log.steps[:1]) else turn.log.steps
+    chosen = [prefix.model for prefix in of(Prefix, own) if not prefix.remedy]
     used = chosen[-1] if chosen else None
     model = routing.choose_model(settings, task.agent, task.channel, text, used)
     began = Began(

@@ -3,6 +3,7 @@
 They run inside the gateway, so they only move tasks and write small files.
 """
 
+import time
 from typing import Literal
 
 from memcode.access.approvals import Approvals
@@ -62,6 +63,7 @@ def stop(caller: Caller) -> str:
         task
         for task in caller.spool.tasks.values()
         if task.to == caller.task.to
+        and task.not_before <= time.time()
         and task.seq < caller.task.seq
         and (caller.role == "admin" or task.sender == caller.task.sender)
     ]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 import mistune
+from mistune.list_parser import parse_list
 
 from memcode.channels.spans import Span, Style, plain
 
@@ -20,16 +21,29 @@ def _as_typed(inline: mistune.InlineParser, found: re.Match[str], state: Any) ->
     return found.end()
 
 
+def _list_as_numbered(block: mistune.BlockParser, found: re.Match[str], state: Any) -> int:
+    """Markdown renumbers a list, which would change a year or a chosen item."""
+    earlier = len(state.tokens)
+    end = parse_list(block, found, state)
+    indent = len(found["list_1"])
+    typed = re.findall(rf"^ {{0,{indent + 1}}}(\d+)[.)]\s", state.src[found.start() : end], re.M)
+    token = next((t for t in state.tokens[earlier:] if t["type"] == "list"), None)
+    if token and len(typed) == len(token["children"]) and len(set(typed)) > 1:
+        token["numbers"] = typed
+    return end
+
+
 def _make_parser() -> mistune.Markdown:
     parser = mistune.create_markdown(renderer=None, plugins=["strikethrough", "table"])
-    # In a chat, <this> is never HTML, and __init__.py and 2*3*4 are never emphasis.
-    parser.block.rules.remove("raw_html")
-    parser.block.list_rules.remove("raw_html")
-    parser.block.block_quote_rules.remove("raw_html")
+    # In a chat, <this> is never HTML, and "[urgent]: dentist" is not a link's definition.
+    for rules in (parser.block.rules, parser.block.list_rules, parser.block.block_quote_rules):
+        rules[:] = [rule for rule in rules if rule not in ("raw_html", "ref_link")]
     for rule in ("auto_link", "auto_email", "inline_html"):
         parser.inline.rules.remove(rule)
-    pattern = r"__[a-z]+__(?=[.(]\w|\()|(?<=\d)\*+(?=\d)"
-    parser.inline.register("verbatim", pattern, _as_typed, before="emphasis")
+    parser.block.register("list", None, _list_as_numbered)
+    # Nor is there emphasis in __init__, 2*3*4 or src/**/*.py, or an escape in \\server.
+    pattern = r"__[a-z_]+__|(?<=\d)\*+(?=\d)|(?<=/)\*\*(?=/)|(?<=/)\*(?=[.\w/])|\\\\(?=\w)"
+    parser.inline.register("verbatim", pattern, _as_typed, before="escape")
     return parser
 
 
@@ -38,7 +52,7 @@ _parse = _make_parser()
 
 def to_spans(text: str) -> list[Span]:
     spans = list(_blocks(cast(list[Node], _parse(text)), (), "", "\n\n"))
-    # Such as a reply that is only a link definition or an empty code block.
+    # Such as a reply that is only an empty code block.
     return spans if any(span.text.strip() for span in spans) else [Span(text)]
 
 
@@ -61,7 +75,8 @@ def _block(node: Node, styles: Styles, indent: str) -> Iterator[Span]:
             yield from _blocks(children, _adding(styles, Style("quote")), indent, "\n\n")
         case "list":
             for i, item in enumerate(children):
-                bullet = f"{details.get('start', 1) + i}." if details["ordered"] else "•"
+                number = node["numbers"][i] if "numbers" in node else details.get("start", 1) + i
+                bullet = f"{number}." if details["ordered"] else "•"
                 yield Span(f"\n{indent}{bullet} " if i else f"{bullet} ", styles)
                 yield from _blocks(item["children"], styles, indent + "    ", "\n")
         case "table":

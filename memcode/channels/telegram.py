@@ -19,6 +19,7 @@ from memcode.channels.channel import Accept, Part, Refused, Unreachable
 from memcode.channels.spans import Limits, Span, Style, plain
 
 _POLL_S = 50
+_CONTESTED_POLL_S = 5
 _LARGEST_DOWNLOAD = 20 * 2**20
 _LARGEST_PHOTO = 10_000_000
 _UPDATES = ("message", "edited_message", "callback_query")
@@ -33,6 +34,8 @@ class Telegram:
 
     def __init__(self, token: str, api_url: str | None) -> None:
         self._token = token
+        self._contested = False
+        warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")
         base = (api_url or "https://api.telegram.org").rstrip("/")
         self._http = HTTPXRequest(read_timeout=30, write_timeout=30, media_write_timeout=300)
         self._bot = telegram.Bot(
@@ -54,26 +57,37 @@ class Telegram:
         hint = "" if me.can_read_all_group_messages else "; privacy mode hides group @mentions"
         # Update ids are unique only for one token. No offset is ever stored, since Telegram may
         # restart its ids: what it offers again after our restart is recognised as a duplicate.
-        scope, offset, wait = disk.digest(self._token), None, 0
+        scope, offset = disk.digest(self._token), None
+        # The first poll is short, to learn soon that it works. Against another poller a short
+        # one always works, since it is the older poll that Telegram ends.
+        wait = _CONTESTED_POLL_S if self._contested else 0
         while True:
-            with _translated():
-                try:
-                    updates = await self._bot.get_updates(
-                        offset, timeout=wait, allowed_updates=_UPDATES
-                    )
-                except errors.Conflict as error:
-                    if "webhook" not in error.message.lower():
-                        raise
-                    await self._bot.delete_webhook(drop_pending_updates=False)
-                    continue
+            updates = await self._poll(offset, wait)
             on_connected(f"as @{me.username}{hint}")
-            for update in updates:
-                if incoming := telegram_updates.translate(update, me, scope):
+            for raw in updates:
+                if incoming := telegram_updates.translate(raw, me, scope):
                     accept(incoming)
-                if press := update.callback_query:
+                if press := raw.get("callback_query"):
                     with contextlib.suppress(errors.TelegramError):
-                        await self._bot.answer_callback_query(press.id)
-            offset, wait = updates[-1].update_id + 1 if updates else None, _POLL_S
+                        await self._bot.answer_callback_query(press["id"])
+            offset, wait = updates[-1]["update_id"] + 1 if updates else None, _POLL_S
+
+    async def _poll(self, offset: int | None, wait: int) -> list[dict[str, Any]]:
+        """Raw, because `get_updates` fails a whole batch for one update that it can't parse."""
+        query = {"offset": offset, "timeout": wait, "allowed_updates": _UPDATES}
+        with _translated():
+            try:
+                updates = await self._bot.do_api_request(
+                    "getUpdates", query, read_timeout=wait + 20
+                )
+            except errors.Conflict as error:
+                self._contested = "webhook" not in error.message.lower()
+                if self._contested:
+                    raise
+                await self._bot.delete_webhook(drop_pending_updates=False)
+                return []
+        self._contested = False
+        return list(updates)
 
     async def send(self, to: str, part: Part) -> None:
         with _translated():

@@ -1,7 +1,11 @@
 """From a Telegram update to a task."""
 
+import contextlib
+import logging
 import re
 import time
+from collections.abc import Iterator
+from typing import Any
 
 from telegram import Message, MessageEntity, Update, User
 
@@ -10,9 +14,29 @@ from memcode.channels.channel import Incoming
 from memcode.spool.task import Attachment, Task
 
 _LONGEST_QUOTE = 4096
+_UNREADABLE = "[The message also holds something that can't be shown.]"
+_BASICS = {"message_id", "date", "chat", "from", "sender_chat", "text", "caption"}
+_BASICS |= {"message_thread_id", "is_topic_message", "forward_origin"}
+_OTHER_CONTENT = ("rich_message", "checklist", "dice", "game", "story", "paid_media")
+
+log = logging.getLogger(__name__)
 
 
-def translate(update: Update, me: User, scope: str) -> Incoming | None:
+def translate(raw: dict[str, Any], me: User, scope: str) -> Incoming | None:
+    try:
+        return _translate(Update.de_json(raw), me, scope)
+    except (TypeError, ValueError, KeyError, AttributeError) as error:
+        log.warning("Part of a Telegram update can't be read: %s", error)
+    if "message" not in raw:
+        return None
+    basics = {key: value for key, value in raw["message"].items() if key in _BASICS}
+    basics["text"] = f"{basics.get('text') or basics.get('caption', '')}\n{_UNREADABLE}".strip()
+    with contextlib.suppress(TypeError, ValueError, KeyError, AttributeError):
+        return _translate(Update.de_json(raw | {"message": basics}), me, scope)
+    return None
+
+
+def _translate(update: Update, me: User, scope: str) -> Incoming | None:
     if (press := update.callback_query) and press.data and (shown := press.message):
         task = _task(disk.digest(scope, press.id), press.from_user, shown.chat.id, press.data)
         task.reader = task.sender if shown.chat.type == "private" else None
@@ -66,8 +90,23 @@ def _text(message: Message) -> str:
     if message.poll:
         options = "; ".join(option.text for option in message.poll.options)
         return f"[Poll: {message.poll.question} {options}]"
+    if not (message.text or message.caption):
+        fields = message.to_dict()
+        for kind in fields.keys() & _OTHER_CONTENT:
+            return " ".join([f"[{kind.replace('_', ' ')}]", *_words(fields[kind])])
     links = (e.url for e in (*message.entities, *message.caption_entities) if e.url)
     return "\n".join([message.text or message.caption or "", *links])
+
+
+def _words(value: object, is_text: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _words(item, key in ("text", "title", "url", "emoji", "expression"))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _words(item, is_text)
+    elif is_text:
+        yield str(value)
 
 
 def _without_address(text: str, message: Message, me: User) -> tuple[str, bool]:

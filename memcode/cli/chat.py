@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import sys
 import time
 from collections.abc import Callable
@@ -34,7 +35,7 @@ _LOOK_S = 0.01
 def chat(message: str | None = None, agent: str | None = None, project: str | None = None) -> None:
     """Talk to the assistant here."""
     home, config = open_home()
-    if not config.model_key and sys.stdin.isatty() and message is None:
+    if not config.model_key and sys.stdin.isatty() and not (message or "").startswith("/"):
         ask_for_model_key()
         config = load_config()
     with contextlib.closing(_Session(home, agent, project)) as session:
@@ -53,7 +54,7 @@ def _converse(session: "_Session") -> None:
     session.show_replies()
     while True:
         try:
-            line = input("\n> " if is_person else "").strip()
+            line = (_read_typed() if is_person else input()).strip()
             if line in ("/exit", "/quit"):
                 return
             session.say(line, load_config()) if line else session.show_replies()
@@ -63,6 +64,14 @@ def _converse(session: "_Session") -> None:
             click.echo()
         except Problem as problem:
             click.echo(str(problem), err=True)
+
+
+def _read_typed() -> str:
+    """Lines that arrive together were pasted, and are one message."""
+    lines = [input("\n> ")]
+    while not lines[0].startswith("/") and select.select([sys.stdin], [], [], 0.02)[0]:
+        lines.append(input())
+    return "\n".join(lines)
 
 
 class _Session:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 
 import msgspec
 from dotenv.parser import parse_stream
@@ -12,7 +13,7 @@ from memcode import disk
 from memcode.config.current import MODEL_KEY, TELEGRAM_TOKEN, Config, config_folder
 from memcode.config.mask import Mask, secrets_among
 from memcode.config.parse import load_yaml, parse
-from memcode.config.settings import Settings
+from memcode.config.settings import URL_PATTERN, Settings
 from memcode.errors import Problem
 
 
@@ -20,6 +21,7 @@ class Loader:
     def __init__(self) -> None:
         self._saved: dict[str, str] = {}
         self._secrets: set[str] = set()
+        self._model = ("", "")
 
     def load(self) -> Config:
         """Raises Problem only if `gateway.yaml` is broken and has never been good."""
@@ -33,10 +35,16 @@ class Loader:
         settings, ignored = self._settings(variables, faults)
         token = settings.channel("telegram").token or variables.get(TELEGRAM_TOKEN, "")
         self._secrets |= secrets_among(TELEGRAM_TOKEN, token, in_env_file=True)
+        model_url = variables.get("ANTHROPIC_BASE_URL", "").strip()
+        # Falling back to Anthropic's own address would send it a key meant for another server.
+        if model_url and not re.match(URL_PATTERN, model_url):
+            faults.append("ANTHROPIC_BASE_URL must be an address such as https://example.org:8080.")
+        else:
+            self._model = (variables.get(MODEL_KEY, "").strip(), model_url)
         return Config(
             settings,
-            model_key=variables.get(MODEL_KEY, "").strip(),
-            model_url=variables.get("ANTHROPIC_BASE_URL", "").strip(),
+            model_key=self._model[0],
+            model_url=self._model[1],
             telegram_token=token.strip(),
             secrets=sorted(self._secrets),
             first_ids=_remember_first_ids(settings),

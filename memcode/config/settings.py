@@ -1,5 +1,6 @@
 """The shape of `gateway.yaml`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,8 +13,9 @@ AgentType = Literal["assistant", "coding", "research"]
 Reasoning = Literal["off", "medium", "high"]
 
 NAME_PATTERN = r"^\w[\w.-]{0,63}\Z"
+URL_PATTERN = r"^https?://([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\S*)?\Z"
 Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
-Url = Annotated[str, Meta(pattern=r"^https?://\S+\Z")]
+Url = Annotated[str, Meta(pattern=URL_PATTERN)]
 Count = Annotated[int, Meta(ge=1)]
 Dollars = Annotated[float, Meta(ge=0)]
 
@@ -40,7 +42,7 @@ class Project(Struct):
 
     @property
     def root(self) -> Path:
-        return (Path.home() / Path(self.path).expanduser()).resolve()
+        return (Path.home() / os.path.expanduser(self.path)).resolve()
 
 
 class Channel(Struct):

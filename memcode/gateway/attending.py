@@ -29,7 +29,8 @@ _DOWNLOAD_TRIES = 4
 log = logging.getLogger(__name__)
 
 
-async def attend(hub: Hub, workers: Workers, job: wire.Job) -> wire.Outcome:
+async def attend(hub: Hub, workers: Workers, job: wire.Job, joined: set[str]) -> wire.Outcome:
+    """Adds to `joined` as soon as the process says so, since it may not live to its end."""
     task = job.tasks[0]
     written: list[str] = []
     with contextlib.ExitStack() as stack:
@@ -38,13 +39,16 @@ async def attend(hub: Hub, workers: Workers, job: wire.Job) -> wire.Outcome:
         for each in job.tasks:
             await _download_all(hub, each)
         async with workers.start(job) as worker:
-            while isinstance(message := await worker.receive(), Request):
+            while isinstance(message := await worker.receive(), Request | wire.Joined):
+                if isinstance(message, wire.Joined):
+                    joined.update(message.ids)
+                    continue
                 written.clear()
                 outcome = await hub.model().respond(
                     message, (written if message.show else []).append
                 )
                 worker.send(_masked(hub, outcome))
-    assert isinstance(message, wire.Outcome)
+    assert isinstance(message, wire.Finished | wire.Suspended | wire.Parked)
     return message
 
 
@@ -72,6 +76,8 @@ async def _show_progress(hub: Hub, task: Task, written: list[str]) -> None:
         try:
             if channel and hub.holds.get(task.chat, 0) <= now:
                 text = hub.mask.head("".join(written))
+                # Only the end shows, and parsing all of a long answer would hold up other chats.
+                text = text[-channel.limits.units * 2 :]
                 if text != drafted and (
                     parts := text_parts(text, "", channel.limits, markdown=True)
                 ):
@@ -115,6 +121,9 @@ async def _download_all(hub: Hub, task: Task) -> None:
 async def _download(hub: Hub, task: Task, attachment: Attachment) -> bytes | None:
     error = f"{task.channel} is not connected"
     for attempt in range(_DOWNLOAD_TRIES):
+        # While the platform is out of reach, a try says nothing about the file.
+        while attempt and task.channel in hub.channels.keys() - hub.connected:
+            await asyncio.sleep(1)
         await asyncio.sleep(backoff(attempt + 1) if attempt else 0)
         try:
             if channel := hub.channels.get(task.channel):

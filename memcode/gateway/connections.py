@@ -83,7 +83,8 @@ class Connections:
                     self._hub.on_disk_full()
                     wait = 2
                 else:
-                    log.exception("%s: a message could not be taken in", name)
+                    log.exception("%s: listening failed", name)
+                    self._set(name, f"disconnected: {error!r}", logging.WARNING)
             failures += 1
             await asyncio.sleep(wait or backoff(failures))
 
@@ -93,6 +94,8 @@ class Connections:
             await channel.offer_commands(self._menu)
 
     def _set(self, name: str, state: str, level: int) -> None:
+        connected = self._hub.connected
+        connected.add(name) if state.startswith("connected") else connected.discard(name)
         if self.states.get(name) != (state := self._hub.mask(state)):
             self.states[name] = state
             log.log(level, "%s is %s", name, state)

@@ -10,6 +10,7 @@ from memcode.access import roles
 from memcode.channels.channel import Channel
 from memcode.config.current import Config
 from memcode.config.mask import Mask
+from memcode.errors import is_disk_full
 from memcode.home.paths import Home
 from memcode.spool.queues import Spool
 from memcode.spool.task import Reply
@@ -25,6 +26,7 @@ class Hub:
         self.home, self.config, self.mask = home, config, Mask(config.secrets)
         self.spool = Spool(home)
         self.channels: dict[str, Channel] = {}
+        self.connected: set[str] = set()
         self.holds: dict[str, float] = {}
         """By chat, the loop time before which the platform wants nothing sent."""
         self.on_post: Callable[[], None] = lambda: None
@@ -54,6 +56,12 @@ class Hub:
 
     def tell_owner(self, occasion: str, text: str) -> None:
         self.tell(roles.owner_chat(self.config), occasion, text)
+
+    def report(self, error: OSError) -> None:
+        if is_disk_full(error):
+            self.on_disk_full()
+        else:
+            log.error("The spool can't be written: %s", error)
 
     def spawn(self, work: Coroutine[object, object, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 class Intake:
     def __init__(self, hub: Hub, runner: Runner, on_new_owner: Callable[[], None]) -> None:
         self._hub, self._runner, self._on_new_owner = hub, runner, on_new_owner
+        self._deferred: set[Path] = set()
         self._strangers: set[str] = set()
 
     def accept(self, incoming: Incoming) -> None:
@@ -65,7 +66,7 @@ class Intake:
             return
         if not self._is_for_us(incoming):
             return
-        if self._is_over_cap(task):
+        if task.text != "/stop" and self._is_over_cap(task.sender, task.lane):
             text = "Too many of your messages are waiting, so I'm not taking more. Send them later."
             hub.tell(task.to, f"full {task.sender} {time.time() // 600}", text)
             return
@@ -73,8 +74,12 @@ class Intake:
 
     def adopt_drops(self) -> bool:
         """Returns whether a file was left to be looked at again soon."""
-        again = False
-        for file in sorted(self._hub.spool.root.glob("inbox/[!.]*.json"), key=_age):
+        files = set(self._hub.spool.root.glob("inbox/[!.]*.json"))
+        self._deferred &= files
+        again = is_full = bool(self._deferred) and self._is_over_cap(_local_sender(), "background")
+        for file in sorted(files - self._deferred if is_full else files, key=_age):
+            if is_full and file in self._deferred:
+                break
             try:
                 task = self._task_of(file)
             except FileNotFoundError:
@@ -87,8 +92,11 @@ class Intake:
                     self._hub.spool.reject(file, self._hub.mask(str(problem)))
                 continue
             if not self._hub.spool.has_task(task.id):
-                if task.kind == "message" and self._is_over_cap(task):
-                    again = True
+                if task.lane == "background" and (
+                    is_full or self._is_over_cap(task.sender, task.lane)
+                ):
+                    again = is_full = True
+                    self._deferred.add(file)
                     continue
                 self._admit(task)
             file.unlink(missing_ok=True)
@@ -100,11 +108,10 @@ class Intake:
         drops.check(drop, config.settings)
         to = drop.to or roles.owner_chat(config)
         is_private = not to.startswith("telegram:-")
-        user = getpass.getuser()
         task = Task(
             id=id,
-            sender=f"{TERMINAL}:{user}",
-            sender_name=user,
+            sender=_local_sender(),
+            sender_name=getpass.getuser(),
             to=to,
             reader=chat_of(to) if is_private else None,
             text=drop.text,
@@ -163,15 +170,9 @@ class Intake:
             spool.save(original)
         return True
 
-    def _is_over_cap(self, task: Task) -> bool:
-        if task.kind == "command" and task.command[0] == "stop":
-            return False
-        pending = (
-            t
-            for t in self._hub.spool.tasks.values()
-            if (t.sender, t.lane) == (task.sender, task.lane)
-        )
-        return sum(len(t.text) + len(t.quoted) + 2048 for t in pending) > MOST_PENDING_BYTES
+    def _is_over_cap(self, sender: str, lane: str) -> bool:
+        tasks = (t for t in self._hub.spool.tasks.values() if t.sender == sender and t.lane == lane)
+        return sum(len(t.text) + len(t.quoted) + 2048 for t in tasks) > MOST_PENDING_BYTES
 
     def _admit(self, task: Task) -> None:
         """Fix the task's agent and project, and queue it."""
@@ -192,6 +193,10 @@ class Intake:
             default = settings.default_project if settings.default_project in usable else None
             task.project = default if choices.project is None else choices.project or None
         self._runner.accept(task)
+
+
+def _local_sender() -> str:
+    return f"{TERMINAL}:{getpass.getuser()}"
 
 
 def _age(file: Path) -> tuple[float, str]:

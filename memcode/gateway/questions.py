@@ -9,7 +9,7 @@ from memcode.spool.task import Question, Reply, Task
 from memcode.steps.conversation import Conversation
 
 _VERDICTS = {
-    "once": r"y|yes|yep|ok|okay|once|yes,? once|allow|approve",
+    "once": r"y|yes|yep|once|yes,? once|allow|approve",
     "always": r"(yes,? )?always",
     "no": r"n|no|nope|deny",
 }
@@ -22,6 +22,7 @@ def ask(hub: Hub, task: Task, question: Question) -> None:
     text = (
         f"Question {question.code}: {task.agent}{whose} has seen text that isn't yours, and wants"
         f" to {question.text}\n\nAnswer yes (once), always ({question.standing}) or no."
+        f" Later, use: /answer {question.code} yes"
     )
     buttons = {verdict.title(): f"/answer {question.code} {verdict}" for verdict in _VERDICTS}
     chat = Conversation(hub.home, to)

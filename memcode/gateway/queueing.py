@@ -13,6 +13,7 @@ def startable(
     running: Collection[str],
     delays: Mapping[str, float],
     is_quick: Callable[[Task], bool],
+    is_untouched: Callable[[Task], bool],
 ) -> list[list[Task]]:
     """Batches that could start, oldest first.
 
@@ -26,6 +27,8 @@ def startable(
     for waiting in conversations.values():
         quick = [task for task in waiting if is_quick(task)]
         queue = [task for task in waiting if not is_quick(task)]
+        # A person who is waiting goes ahead of background work that hasn't started.
+        queue.sort(key=lambda task: task.lane == "background" and is_untouched(task))
         # /memory right after /remember should show the note, and a command is soon done.
         behind_command = (
             quick and queue and queue[0].kind == "command" and queue[0].seq < quick[0].seq

@@ -1,21 +1,20 @@
-"""Starting tasks, and moving each to where its outcome says."""
+"""Starting each task when its turn comes, in a process of its own."""
 
 import asyncio
 import importlib
 import logging
 import time
-from collections import Counter
 
 from memcode.access import roles
 from memcode.config.settings import TERMINAL
 from memcode.errors import is_disk_full
-from memcode.gateway import questions, queueing, wire
+from memcode.gateway import queueing, wire
 from memcode.gateway.attending import attend
-from memcode.gateway.hub import Hub, backoff
+from memcode.gateway.hub import Hub
+from memcode.gateway.settling import Settler
 from memcode.gateway.workers import Died, Workers
 from memcode.spool.task import Reply, Task
 
-_MOST_CRASHES = 3
 _QUICK_AT_ONCE = 2
 _ALBUM_S = 1.0
 
@@ -28,7 +27,7 @@ class Runner:
         self._spool = hub.spool
         self._jobs: dict[asyncio.Task[None], list[Task]] = {}
         self._delays: dict[str, float] = {}
-        self._outages: Counter[str] = Counter()
+        self._settler = Settler(hub)
         self._timer: asyncio.Handle | None = None
         self._closing = False
 
@@ -94,7 +93,7 @@ class Runner:
         try:
             self._start_what_can()
         except OSError as error:
-            self._report(error)
+            self._hub.report(error)
             self.wake(5)
 
     def _start_what_can(self) -> None:
@@ -121,7 +120,9 @@ class Runner:
         }
         for batch in self._jobs.values():
             room[self._lane(batch[0])] -= 1
-        for batch in queueing.startable(due, running, self._delays, self._is_quick):
+        for batch in queueing.startable(
+            due, running, self._delays, self._is_quick, self.is_untouched
+        ):
             if room[lane := self._lane(batch[0])] > 0:
                 room[lane] -= 1
                 self._start(batch)
@@ -137,41 +138,46 @@ class Runner:
         return "quick" if task.kind == "command" else task.lane
 
     def _start(self, batch: list[Task]) -> None:
-        for task in batch:
-            self._spool.move(task, "running")
-        job = self._hub.spawn(self._run(batch))
-        self._jobs[job] = batch
-        job.add_done_callback(self._ended)
+        still_there = [task for task in batch if self._spool.move(task, "running")]
+        if still_there == batch:
+            job = self._hub.spawn(self._run(batch))
+            self._jobs[job] = batch
+            job.add_done_callback(self._ended)
+        else:
+            self.wake()
 
     def _ended(self, job: asyncio.Task[None]) -> None:
         del self._jobs[job]
         self.wake()
 
     async def _run(self, batch: list[Task]) -> None:
+        joined: set[str] = set()
         try:
-            outcome = await self._outcome(batch)
-            if batch[0].id in self._spool.tasks:
-                self._settle(batch, outcome)
+            outcome = await self._outcome(batch, joined)
+            if batch[0].id in self._spool.tasks and (
+                wait := self._settler.settle(batch, joined, outcome)
+            ):
+                self._delays[batch[0].id] = time.monotonic() + wait
         except OSError as error:
-            self._report(error)
+            self._hub.report(error)
             self._delays[batch[0].id] = time.monotonic() + 5
 
-    async def _outcome(self, batch: list[Task]) -> wire.Outcome | None:
+    async def _outcome(self, batch: list[Task], joined: set[str]) -> wire.Outcome | None:
+        """None if the task's process died."""
         task, config = batch[0], self._hub.config
         role = roles.role_of(config, task.sender)
         if role is None:
-            return wire.Outcome(wire.Finished(None, f"{task.sender} is no longer allowed."))
+            return wire.Finished(None, f"{task.sender} is no longer allowed.")
         minutes = config.settings.limits.minutes
         try:
             async with asyncio.timeout(minutes * 60):
-                return await attend(self._hub, self._workers, wire.Job(config, batch, role))
+                return await attend(self._hub, self._workers, wire.Job(config, batch, role), joined)
         except TimeoutError:
             text = (
                 f"I stopped at the time limit of {minutes:g} minutes for one task (limits.minutes"
                 ' in gateway.yaml). Say "continue" to go on.'
             )
-            reply = Reply(id=task.reply_id, to=task.to, text=text, failed=True)
-            return wire.Outcome(wire.Finished(reply, text), [each.id for each in batch])
+            return wire.Finished(Reply(id=task.reply_id, to=task.to, text=text, failed=True), text)
         except Died:
             return None
         except Exception as error:
@@ -179,68 +185,3 @@ class Runner:
                 raise
             log.exception("Task %s failed in the gateway", task.id)
             return None
-
-    def _settle(self, batch: list[Task], outcome: wire.Outcome | None) -> None:
-        task, hub = batch[0], self._hub
-        if outcome is None:
-            self._crashed(task)
-            return
-        result = outcome.result
-        if isinstance(result, wire.Finished) and result.reply:
-            hub.post(result.reply)
-        # The first task goes last, since it is the one that can find its turn again after a crash.
-        for other in batch[1:]:
-            if other.id in self._spool.tasks and not isinstance(result, wire.Parked):
-                self._spool.finish(other) if other.id in outcome.joined else self._spool.move(
-                    other, "inbox"
-                )
-        match result:
-            case wire.Finished():
-                if result.notice:
-                    hub.tell_owner(*result.notice)
-                if task.kind == "message" and task.reader:
-                    questions.moved_on(hub, task.to)
-                self._spool.finish(task, result.failure)
-                del self._outages[task.id]
-                log.info("%s: task %s %s", task.to, task.id, result.failure or "is done")
-            case wire.Suspended():
-                questions.ask(hub, task, result.question)
-            case wire.Parked():
-                self._park(batch, result)
-
-    def _park(self, batch: list[Task], parked: wire.Parked) -> None:
-        task = batch[0]
-        self._outages[task.id] += 1
-        wait = max(parked.seconds, backoff(self._outages[task.id], 5 if parked.disk_full else 30))
-        self._delays[task.id] = time.monotonic() + wait
-        log.warning("%s: task %s waits %g s: %s", task.to, task.id, wait, parked.reason)
-        if parked.disk_full:
-            self._hub.on_disk_full()
-        # A blip that a quick retry gets past is not worth a message.
-        elif wait > 1.5:
-            text = f"I can't reach the model ({parked.reason}). I'll keep trying; /stop gives up."
-            self._hub.tell(task.to, f"outage {task.id}", text)
-            task.reason = parked.reason
-            self._spool.save(task)
-            for each in batch:
-                if each.id in self._spool.tasks:
-                    self._spool.move(each, "waiting")
-
-    def _crashed(self, task: Task) -> None:
-        task.crashes += 1
-        log.error("%s: the process of task %s died (%d)", task.to, task.id, task.crashes)
-        if task.crashes < _MOST_CRASHES:
-            self._spool.save(task)
-            return
-        text = (
-            f"I gave up on that: it crashed its process {_MOST_CRASHES} times. The owner can see"
-            " why with `memcode gateway logs`."
-        )
-        self._hub.post(Reply(id=task.reply_id, to=task.to, text=text, failed=True))
-        self._spool.finish(task, f"It crashed its process {_MOST_CRASHES} times.")
-
-    def _report(self, error: OSError) -> None:
-        if is_disk_full(error):
-            self._hub.on_disk_full()
-        else:
-            log.error("The spool can't be written: %s", error)

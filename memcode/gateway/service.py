@@ -17,7 +17,7 @@ from memcode import disk
 from memcode.access import roles
 from memcode.config.current import Config, config_folder
 from memcode.config.load import Loader
-from memcode.errors import Problem, is_disk_full
+from memcode.errors import Problem
 from memcode.gateway import logs, status, wire
 from memcode.gateway.connections import Connections
 from memcode.gateway.fork_server import Server
@@ -80,6 +80,8 @@ class Gateway:
         self._connections = Connections(hub, self._intake.accept, self._menu, self._write_status)
         self._watcher = Watcher()
         self._adopt_soon = Soon(self._adopt, 0)
+        self._adopt_later = Soon(self._adopt, 1)
+        self._commit_later = Soon(self._commit_hand_edits, 5)
         self._reload_soon = Soon(self._reload, 0.3)
         self._commit_soon = Soon(self._commit_hand_edits, 1)
 
@@ -147,10 +149,10 @@ class Gateway:
     def _adopt(self) -> None:
         try:
             if self._intake.adopt_drops():
-                self._adopt_soon(0.5)
+                self._adopt_later()
         except OSError as error:
-            self._notice_full_disk() if is_disk_full(error) else log.error("The inbox: %s", error)
-            self._adopt_soon(5)
+            self._hub.report(error)
+            self._adopt_later()
 
     def _commit_hand_edits(self) -> None:
         if _stamp(self._home.memory_files()) != self._memory_stamp:
@@ -170,7 +172,7 @@ class Gateway:
                     self._write_status()
                 if findings.commits_wait:
                     self._memory_stamp = None
-                    self._commit_soon(5)
+                    self._commit_later()
 
     async def _keep_house(self) -> None:
         chores = schedule.Scheduler()

@@ -46,6 +46,7 @@ def _prune(home: Home) -> None:
     snapshots.prune(home)
     _remove_older(_DONE_DAYS, (home.spool / "done").iterdir())
     _remove_older(1, home.spool.glob(f"*/*{disk.TEMPORARY}"))
+    _remove_older(snapshots.KEPT_DAYS, home.aside.glob("*"))
     _remove_older(_FILE_DAYS, home.state.glob("changes/done/*"))
     _remove_older(_FILE_DAYS, home.conversations.glob("*/received/*"))
     _remove_older(_FILE_DAYS, home.conversations.glob("*/sent/*"))

@@ -27,10 +27,8 @@ class Soon:
         self._function, self._seconds = function, seconds
         self._pending = False
 
-    def __call__(self, seconds: float | None = None) -> None:
-        if seconds is not None:
-            asyncio.get_running_loop().call_later(seconds, self)
-        elif not self._pending:
+    def __call__(self) -> None:
+        if not self._pending:
             self._pending = True
             asyncio.get_running_loop().call_later(self._seconds, self._fire)
 

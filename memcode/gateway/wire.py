@@ -55,10 +55,10 @@ class Parked(Struct, tag=True):
     disk_full: bool = False
 
 
-class Outcome(Struct, tag=True):
-    result: Finished | Suspended | Parked
-    joined: list[str] = []
-    """The tasks whose messages are in the turn's log."""
+class Joined(Struct, tag=True):
+    """The tasks whose messages are in the turn's log, and so end with it."""
+
+    ids: list[str]
 
 
 class Findings(Struct, tag=True):
@@ -66,8 +66,9 @@ class Findings(Struct, tag=True):
     commits_wait: bool
 
 
+Outcome = Finished | Suspended | Parked
 ToWorker = Job | Upkeep | Answer | Failure
-FromWorker = Ready | Request | Outcome | Findings
+FromWorker = Ready | Request | Joined | Outcome | Findings
 
 to_worker = msgspec.msgpack.Decoder[ToWorker](ToWorker)
 from_worker = msgspec.msgpack.Decoder[FromWorker](FromWorker)

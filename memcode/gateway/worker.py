@@ -21,8 +21,8 @@ from memcode.operations.caller import Caller
 from memcode.spool.queues import Spool
 from memcode.spool.task import Reply, Task
 from memcode.steps.conversation import Post
-from memcode.steps.step import Ended
-from memcode.tools import snapshots
+from memcode.steps.step import Began, Ended
+from memcode.tools.changing import close_interrupted
 
 NO_MODEL = (
     "No model is connected yet. Put ANTHROPIC_API_KEY=… in ~/.config/memcode/.env, or run"
@@ -44,28 +44,25 @@ def work(connection: socket.socket, home: Home) -> None:
         # The gateway keeps the deadline. This ends a process that is too stuck to notice.
         signal.alarm(min(int(job.config.settings.limits.minutes * 60) + GRACE_S, 2**30))
         caller = Caller(job.config, home, Spool(home), job.tasks[0], job.role)
-        joined: list[str] = []
-        link.send(wire.Outcome(_attempt(caller, job.tasks, link, joined), joined))
+        link.send(_attempt(caller, job.tasks, link))
 
 
-def _attempt(
-    caller: Caller, tasks: list[Task], link: Link, joined: list[str]
-) -> wire.Finished | wire.Suspended | wire.Parked:
+def _attempt(caller: Caller, tasks: list[Task], link: Link) -> wire.Outcome:
     try:
         with contextlib.ExitStack() as held:
             if commands.waits_its_turn(caller.task):
                 with link.interruptible():
                     held.enter_context(disk.lock(caller.conversation.lock))
-                    snapshots.close_interrupted(caller)
+                    close_interrupted(caller)
             if caller.task.kind == "command":
                 return wire.Finished(commands.run(caller))
-            return _converse(caller, tasks, link, joined)
+            return _converse(caller, tasks, link)
     except Suspend as suspension:
         return wire.Suspended(suspension.question)
     except Outage as outage:
         return wire.Parked(caller.mask(str(outage)), outage.retry_after)
     except Problem as problem:
-        joined[:] = joined or [task.id for task in tasks]
+        link.send(wire.Joined([task.id for task in tasks]))
         return wire.Finished(commands.reply_to(caller.task, caller.mask(str(problem)), failed=True))
     except OSError as error:
         if not is_disk_full(error):
@@ -73,15 +70,21 @@ def _attempt(
         return wire.Parked("the disk is full", disk_full=True)
 
 
-def _converse(caller: Caller, tasks: list[Task], link: Link, joined: list[str]) -> wire.Finished:
+def _converse(caller: Caller, tasks: list[Task], link: Link) -> wire.Finished:
     task, turn = caller.task, Turn(caller.log)
+    for began in of(Began, turn.log.steps[:1]):
+        if task.id in began.abandons:
+            link.send(wire.Joined(began.abandons))
+            return wire.Finished(None)
     tools = Toolbox(caller, catalog.operations(), link.interruptible)
     resumes = turn.began is not None and turn.began.tasks[:1] == [task.id]
     if not resumes:
         _check_can_begin(caller)
         opening.begin(turn, caller, tasks, tools.describe())
     assert turn.began
-    joined += turn.began.tasks
+    joined = turn.began.tasks
+    if len(joined) > 1:
+        link.send(wire.Joined(joined))
     if ended := next(iter(of(Ended, turn.steps)), None):
         return wire.Finished(_reply(caller, ended))
     model = Model(caller, link.ask_model)

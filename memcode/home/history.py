@@ -40,14 +40,19 @@ def find(git: Git, id: str) -> Commit:
     raise Problem(f'There is no commit "{id}". `memcode log` lists them.')
 
 
-def origin(git: Git, path: str, line_number: int) -> Commit | None:
-    """The commit that brought a line of a working file, if one has."""
+def origin(git: Git, path: str, number: int, line: str) -> Commit | None:
+    """The commit that first brought a line of a file, if one has."""
     try:
-        blame = git.text("blame", "--porcelain", "-w", f"-L{line_number},+1", "--", path)
+        blame = git.text("blame", "--porcelain", f"-L{number},+1", "HEAD", "--", path)
     except GitFailed:
         return None
-    id = blame.split()[0]
-    return find(git, id) if id.strip("0") else None
+    if not blame.endswith(line.strip()):
+        return None
+    found = find(git, blame.split()[0])
+    if "Undoes" in found.trailers:
+        # An undo only brought it back, and knows nothing of who said it.
+        return next(reversed(commits(git, f"-S{line}", found.id, paths=[path])), found)
+    return found
 
 
 def inverse(git: Git, undone: Sequence[Commit]) -> tuple[list[Edit], list[str]]:

@@ -1,8 +1,11 @@
 """Replaying a change on a file that may have moved on since."""
 
 import bisect
+from collections import Counter
 from difflib import SequenceMatcher
 from typing import NamedTuple
+
+_MOST_PAIRS = 1_000_000
 
 
 class Replayed(NamedTuple):
@@ -51,15 +54,46 @@ def replay(before: bytes | None, after: bytes | None, current: bytes | None) -> 
 
 
 def _matches(one: list[bytes], other: list[bytes]) -> dict[int, int]:
-    """Where each surviving line of `one` stands in `other`."""
-    # The matcher is quadratic at worst, and most changes touch a small stretch of a file.
-    shorter = min(len(one), len(other))
-    head = next((n for n in range(shorter) if one[n] != other[n]), shorter)
-    tail = next((n for n in range(shorter - head) if one[~n] != other[~n]), shorter - head)
-    middle = SequenceMatcher(None, one[head : len(one) - tail], other[head : len(other) - tail])
-    blocks = [(head + i, head + j, size) for i, j, size in middle.get_matching_blocks()]
-    blocks = [(0, 0, head), *blocks, (len(one) - tail, len(other) - tail, tail)]
-    return {i + n: j + n for i, j, size in blocks for n in range(size)}
+    """Where each surviving line of `one` stands in `other`, in order.
+
+    The standard matcher is quadratic, so it gets only the short stretches between lines that
+    occur once on each side.
+    """
+    place: dict[int, int] = {}
+    start, other_start = 0, 0
+    for i, j in [*_anchors(one, other), (len(one), len(other))]:
+        left, right = one[start:i], other[other_start:j]
+        shorter = min(len(left), len(right))
+        head = next((n for n in range(shorter) if left[n] != right[n]), shorter)
+        tail = next((n for n in range(shorter - head) if left[~n] != right[~n]), shorter - head)
+        blocks = [(0, 0, head)]
+        if 0 < (len(left) - head - tail) * (len(right) - head - tail) <= _MOST_PAIRS:
+            middles = (lines[head : len(lines) - tail] for lines in (left, right))
+            found = SequenceMatcher(None, next(middles), next(middles)).get_matching_blocks()
+            blocks += [(head + a, head + b, size) for a, b, size in found]
+        blocks.append((len(left) - tail, len(right) - tail, tail + (i < len(one))))
+        place |= {start + a + n: other_start + b + n for a, b, size in blocks for n in range(size)}
+        start, other_start = i + 1, j + 1
+    return place
+
+
+def _anchors(one: list[bytes], other: list[bytes]) -> list[tuple[int, int]]:
+    """The longest run of lines that are unique on both sides and in the same order on both."""
+    here, there = Counter(one), Counter(other)
+    where = {line: j for j, line in enumerate(other) if here[line] == there[line] == 1}
+    ends: list[int] = []
+    last_of: list[int] = []
+    previous: dict[int, int] = {}
+    for i, line in enumerate(one):
+        if line in where:
+            length = bisect.bisect_left(ends, where[line])
+            previous[i] = last_of[length - 1] if length else -1
+            ends[length : length + 1], last_of[length : length + 1] = [where[line]], [i]
+    run, i = [], last_of[-1] if last_of else -1
+    while i >= 0:
+        run.append((i, where[one[i]]))
+        i = previous[i]
+    return run[::-1]
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> list[tuple[int, int, list[bytes]]]:

@@ -17,6 +17,7 @@ class Home:
         self.spool = self.state / "spool"
         self.conversations = self.state / "conversations"
         self.spend = self.state / "spend"
+        self.aside = self.state / "aside"
         self.log = self.state / "gateway.log"
 
     def lock(self, name: str) -> Path:

@@ -35,7 +35,7 @@ def show_log(caller: Caller, *, count: int = 20) -> str:
 @operation(Effect.OBSERVE, "memory", tool="on_demand", command="why", cli="why")
 def why(caller: Caller, text: str) -> Output:
     """Show who said something that is remembered, when, and in what words."""
-    store, git = Store(caller), _up_to_date(caller)
+    store, git, text = Store(caller), _up_to_date(caller), text.replace("\0", " ")
     files = store.readable()
     notes, _ = readable_notes(files)
     words = fold(text).split()
@@ -46,7 +46,7 @@ def why(caller: Caller, text: str) -> Output:
     shown = found[:_MOST_EXPLAINED]
     parts = [
         f"{note.text} ({store.name(note.file)})\n"
-        + _explain(history.origin(git, store.name(note.file), note.number))
+        + _explain(history.origin(git, store.name(note.file), note.number, note.line))
         for note in shown
     ]
     if len(found) > len(shown):

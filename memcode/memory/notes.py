@@ -32,13 +32,14 @@ class Note(NamedTuple):
         return self.line[bullet.end() if bullet else 0 :].strip().removesuffix(READ_MARK)
 
 
+def note_lines(file: Path) -> list[str]:
+    """Each line of the file. The title, which is no note, is left blank."""
+    lines = list(map(str.rstrip, records.decode(disk.read(file), file.name).split("\n")))
+    return ["", *lines[1:]] if lines[0] == "# Memory" else lines
+
+
 def notes_in(file: Path) -> list[Note]:
-    lines = records.decode(disk.read(file), file.name).split("\n")
-    return [
-        Note(file, number, line.rstrip())
-        for number, line in enumerate(lines, 1)
-        if line.strip() and line.strip() != "# Memory"
-    ]
+    return [Note(file, number, line) for number, line in enumerate(note_lines(file), 1) if line]
 
 
 def readable_notes(files: list[Path]) -> tuple[list[Note], list[str]]:
@@ -156,8 +157,8 @@ def _rewrite(caller: Caller, wanted: str, line: str | None, subject: str, source
     with changes.writing(caller.home) as writer:
         if writer.has(store.change_id):
             return wanted
-        contents = {file: disk.read(file) for file in store.own_notes() + store.others_notes()}
-        note = _find(wanted, store.own_notes()) or _find(wanted, store.others_notes())
+        contents = {file: disk.read(file) for file in store.own_notes()}
+        note = _find(wanted, store.own_notes())
         if note is None:
             raise Problem(f'No note contains "{wanted}". Nothing was changed.')
         before = contents[note.file] or b""

@@ -42,14 +42,12 @@ class Store:
     ) -> None:
         caller, task = self._caller, self._caller.task
         words = task.text if caller.words is None else caller.words
-        # /why in another audience shows this commit, and must not show what was said here.
-        elsewhere = self.is_owners and any(edit.path.startswith("audiences/") for edit in edits)
         provenance = Provenance(
             source,
             said_by=f"{task.sender_name.replace('<', '').replace('>', '')} <{task.sender}>",
             said_at=datetime.fromtimestamp(task.said_at, UTC).isoformat(timespec="seconds"),
             said_in=task.to,
-            words="" if elsewhere else caller.mask(words),
+            words="" if undoes else caller.mask(words),
             agent=task.agent,
             task=task.id,
             undoes=undoes,

@@ -51,10 +51,14 @@ class Anthropic:
                     if text := message.add(event):
                         on_text(text)
         except _FAULTS as error:
-            return _classify(error)
-        if not message.stop:
-            return Failure("outage", "the answer broke off")
-        return message.answer(request.model)
+            failure = _classify(error)
+        else:
+            if message.stop:
+                return message.answer(request.model)
+            failure = Failure("outage", "the answer broke off")
+        if (usage := message.usage()).sent:
+            failure.usage = usage
+        return failure
 
     async def check(self) -> Failure | None:
         """Try the key on a request that costs nothing."""
@@ -108,14 +112,19 @@ class _Message:
                 blocks.append(Call(block["id"], block["name"], block["input"]))
             else:
                 blocks.append(Opaque(block))
-        usage = Usage(
+        return Answer(model, blocks, self.stop, self.usage())
+
+    def usage(self) -> Usage:
+        # The count of output comes last, so for a broken stream it is estimated.
+        pieces = (p for _, kinds in self._blocks.values() for kind in kinds.values() for p in kind)
+        uncounted = 0 if self.stop else sum(map(len, pieces)) // 4
+        return Usage(
             input=self._usage.get("input_tokens", 0),
             cache_read=self._usage.get("cache_read_input_tokens", 0),
             cache_write=self._usage.get("cache_creation_input_tokens", 0),
-            output=self._usage.get("output_tokens", 0),
+            output=self._usage.get("output_tokens", 0) + uncounted,
             searches=self._usage.get("server_tool_use", {}).get("web_search_requests", 0),
         )
-        return Answer(model, blocks, self.stop, usage)
 
 
 def _classify(error: Exception) -> Failure:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from memcode.steps.step import Usage
+
 
 class Request(Struct, tag=True):
     model: str
@@ -16,3 +18,5 @@ class Failure(Struct, tag=True):
     kind: Literal["overloaded", "outage", "too_long", "rejected", "account"]
     message: str
     retry_after: float = 0
+    usage: Usage | None = None
+    """What a stream had used when it broke off."""

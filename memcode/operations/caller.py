@@ -93,17 +93,20 @@ class Caller:
         if self.project is None:
             workspace = self.audience_root / "agents" / self.task.agent / "workspace"
             return Jail(make_unversioned(workspace).resolve(), (), received)
-        root, own = self.project.root, own_folders(self.home)
+        root, own = self.project.root, own_places(self.home)
         check_project_root(root, self.home)
         return Jail(root, tuple(f for f in own if f.is_relative_to(root)), received)
 
 
-def own_folders(home: Home) -> tuple[Path, Path]:
-    return home.root, config_folder().resolve()
+def own_places(home: Home) -> list[Path]:
+    """memcode's two folders, and settings that are linked into them from elsewhere."""
+    folder = config_folder().resolve()
+    linked = ((folder / name).resolve() for name in ("gateway.yaml", ".env", "approvals", "kept"))
+    return [home.root, folder, *(path for path in linked if path.parent != folder)]
 
 
 def check_project_root(root: Path, home: Home) -> None:
     if not root.is_dir():
         raise Problem(f"The project folder {root} does not exist. See `memcode project list`.")
-    if root == root.parent or any(root.is_relative_to(folder) for folder in own_folders(home)):
+    if root == root.parent or any(root.is_relative_to(folder) for folder in own_places(home)):
         raise Problem(f"{root} can't be a project: choose a folder that holds your own work.")

@@ -17,7 +17,7 @@ from memcode.home.paths import Home
 from memcode.spool.task import Lane
 
 LARGEST = 2**20
-_ADDRESS = re.compile(r"terminal:[\w-]{1,64}|telegram:-?[1-9][0-9]{0,18}(/[1-9][0-9]{0,9})?")
+_ADDRESS = re.compile(r"terminal:main|telegram:-?[1-9][0-9]{0,18}(/[1-9][0-9]{0,9})?")
 
 
 class Drop(Struct, forbid_unknown_fields=True, omit_defaults=True):

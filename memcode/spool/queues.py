@@ -102,10 +102,17 @@ class Spool:
         else:
             self._write(self.stage(item) if item.id in self.tasks else "done", item)
 
-    def move(self, task: Task, stage: Stage) -> None:
-        # Not synced: after a power cut, the task is picked up from either folder.
-        self._file(self.stage(task), task).replace(self._file(stage, task))
+    def move(self, task: Task, stage: Stage) -> bool:
+        """False if the owner has deleted the task's file, which cancels it."""
+        disk.make_folder(self.root / stage)
+        try:
+            # Not synced: after a power cut, the task is picked up from either folder.
+            self._file(self.stage(task), task).replace(self._file(stage, task))
+        except FileNotFoundError:
+            del self.tasks[task.id], self._stages[task.id]
+            return False
         self._stages[task.id] = stage
+        return True
 
     def post(self, reply: Reply) -> None:
         """Queue a reply, unless one with its id has ever been queued."""
@@ -120,6 +127,7 @@ class Spool:
         if failure:
             item.reason = failure
             self._write(source, item)
+        disk.make_folder(self.root / target)
         with contextlib.suppress(FileNotFoundError):  # The owner may delete what is queued.
             self._file(source, item).replace(self._file(target, item))
         disk.sync_folder(self.root / target)

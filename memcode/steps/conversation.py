@@ -44,6 +44,7 @@ class Effect(Struct, omit_defaults=True):
     before: str = ""
     after: str = ""
     remarks: list[str] = []
+    private: list[str] = []
     undone_by: str = ""
 
 
@@ -65,21 +66,21 @@ class Conversation:
         disk.write(self.folder / "chat.json", msgspec.json.encode(changed))
 
     def posts(self) -> list[Post]:
-        return self._recent("posts.jsonl", Post, _RECENT_BYTES)
+        return self._recent("posts.jsonl", Post)
 
     def add_post(self, post: Post) -> None:
         disk.append(self.folder / "posts.jsonl", msgspec.json.encode(post) + b"\n", durable=False)
 
-    def effects(self, within_bytes: int = _RECENT_BYTES) -> list[Effect]:
-        rows = self._recent("effects.jsonl", Effect, within_bytes)
-        return list({row.call: row for row in rows}.values())
+    def effects(self) -> list[Effect]:
+        rows = self._recent("effects.jsonl", Effect)
+        return list({(row.task, row.call): row for row in rows}.values())
 
     def record(self, *effects: Effect) -> None:
         disk.append(self.folder / "effects.jsonl", msgspec.json.Encoder().encode_lines(effects))
 
-    def _recent(self, name: str, kind: type[Row], within_bytes: int) -> list[Row]:
+    def _recent(self, name: str, kind: type[Row]) -> list[Row]:
         rows = []
-        for line in disk.read_lines(self.folder / name, last_bytes=within_bytes):
+        for line in disk.read_lines(self.folder / name, last_bytes=_RECENT_BYTES):
             with contextlib.suppress(msgspec.DecodeError):
                 rows.append(msgspec.json.decode(line, type=kind))
         return rows

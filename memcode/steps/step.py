@@ -66,6 +66,8 @@ class Began(_Tagged):
     at: float
     effort: str | None
     posts_seen: int = 0
+    abandons: list[str] = []
+    """After /reset: tasks that had begun, and must not start over without their steps."""
 
 
 class Said(_Tagged):

@@ -15,10 +15,16 @@ _REBUILT = re.compile(
     r"node_modules|\.?venv|build|dist|target|coverage|htmlcov|__pycache__|\.\w+_cache|\.next|\.tox"
     r"|[\w.*-]+\.egg-info"
 )
+_SCRATCH = re.compile(r"/tmp/.+|(\./)?(out|tmp)/?|[\w./-]*(\.lock|lock\.(json|yaml)|\.log|\.pyc)")
+_FORCE = r"(-[a-zA-Z]*f[a-zA-Z]*|--force\S*)"
+# Each is matched against a git command's words, with a space after every word.
 _GIT = re.compile(
-    r"reset .*--hard|clean .*(-\w*f|--force)|push .*(--force|--delete|--mirror|-[df]\b| [+:]\S)"
-    r"|checkout (.* )?(-f|--force|\.)( |$)|restore (?!.*--staged)(.* )?\.( |$)|branch (.* )?-D"
-    r"|stash (drop|clear)|filter-(branch|repo)|reflog (expire|delete)|update-ref -d|gc .*--prune"
+    rf"reset (.* )?--hard |clean (?!(.* )?(-\w*n\w*|--dry-run) )(.* )?{_FORCE} "
+    rf"|push (.* )?({_FORCE}|-d|--delete|--mirror|[+:]\S+) |branch (.* )?-D "
+    r"|(checkout|switch) (.* )?(-f|--force|--discard-changes|\.) "
+    r"|restore (?!(?!.*--worktree)(.* )?--staged )(.* )?\. "
+    r"|stash (drop|clear) |filter-(branch|repo) "
+    r"|reflog (expire|delete) |update-ref -d |gc .*--prune"
 )
 _ANYWHERE = re.compile(r":\(\)\s*\{.*\|.*&|\bof=/dev/(?!null)|>\s*/dev/(sd|nvme|mmc)")
 _DROPS_DATA = re.compile(r"\b(drop (database|schema|table)|truncate table|flushall)\b", re.I)
@@ -28,9 +34,16 @@ def is_destructive(script: str) -> bool:
     return bool(_ANYWHERE.search(script)) or any(map(_destroys, _commands(script)))
 
 
+def is_rebuilt(name: str) -> bool:
+    """Whether a folder of this name is a cache or build output."""
+    return bool(_REBUILT.fullmatch(name))
+
+
 def _commands(script: str) -> Iterator[list[str]]:
-    # A here-document is text for a file, not commands.
-    script = re.sub(r"(?ms)<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?^\s*\2$", r"\3", script)
+    document = r"(?ms)^([^\n]*?)<<-?\s*(['\"]?)(\w+)\2([^\n]*)\n.*?^\s*\3$"
+    script = re.sub(document, _without_document, script)
+    quoted_or_noise = r"""('[^']*'|"[^"]*")|(?<!\S)#.*|[\d&]?>+&?[ \t]*[^\s;&|()`'"]*"""
+    script = re.sub(quoted_or_noise, lambda found: found[1] or " ", script)
     lexer = shlex.shlex(script.replace("\\\n", " "), posix=True, punctuation_chars=";&|()`\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     try:
@@ -46,7 +59,15 @@ def _commands(script: str) -> Iterator[list[str]]:
             words = []
 
 
+def _without_document(found: re.Match[str]) -> str:
+    """A here-document is text for a file, unless it is a shell that reads it."""
+    line = f"{found[1]} {found[4]}"
+    return found[0] if re.search(r"(?<![\w.-])(ba|z|da)?sh\b", line) else line
+
+
 def _destroys(words: list[str]) -> bool:
+    if words[:2] == ["command", "-v"]:
+        return False
     while words and (_WRAPPERS.fullmatch(words[0]) or re.match(r"\w+=|-|\d", words[0])):
         words = words[1:]
     if not words:
@@ -55,10 +76,10 @@ def _destroys(words: list[str]) -> bool:
     if program in ("sh", "bash", "zsh", "dash", "eval"):
         return any(map(is_destructive, [" ".join(arguments)] if program == "eval" else arguments))
     if program == "git":
-        return bool(_GIT.match(re.sub(r"^(-[cC] \S+ |--\S+ )*", "", " ".join(arguments))))
+        return bool(_GIT.match(re.sub(r"^(-[cC] \S+ |--\S+ )*", "", " ".join([*arguments, ""]))))
     if program == "rm":
         recursive = any(re.fullmatch(r"-[a-z]*r[a-z]*|--recursive", a, re.I) for a in arguments)
-        targets = [a for a in arguments if not a.startswith("-") and ">" not in a]
+        targets = [a for a in arguments if not a.startswith("-")]
         return recursive and not (targets and all(map(_is_disposable, targets)))
     if program == "find":
         named = [arguments[i + 1] for i, a in enumerate(arguments[:-1]) if a == "-name"]
@@ -71,4 +92,6 @@ def _destroys(words: list[str]) -> bool:
 
 def _is_disposable(target: str) -> bool:
     parts = PurePosixPath(target).parts
-    return ".." not in parts and any(map(_REBUILT.fullmatch, parts[-2:]))
+    return ".." not in parts and (
+        any(map(is_rebuilt, parts[-2:])) or bool(_SCRATCH.fullmatch(target))
+    )

@@ -11,7 +11,8 @@ from memcode.errors import Problem
 from memcode.models import media
 from memcode.operations.caller import Caller
 from memcode.operations.operation import Output, operation
-from memcode.tools.snapshots import LARGEST_FILE, changing
+from memcode.tools.changing import changing
+from memcode.tools.snapshots import LARGEST_FILE
 
 _MOST_CHARACTERS = 40_000
 _LARGEST_SENT = 50_000_000

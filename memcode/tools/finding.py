@@ -13,6 +13,7 @@ from memcode.tools.snapshots import Snapshots
 
 _MOST_CHARACTERS = 24_000
 _LONGEST_LINE = 300
+_DIGITS = re.compile(r"\\.|\[[^]]*\]")
 _DEFINITION = (
     r"^( {0,4}|\t)(export |default |pub(\([a-z]+\))? |public |abstract |async )*"
     r"(def|class|function|fn|func|struct|enum|trait|interface|type|module) +[A-Za-z(]"
@@ -47,7 +48,10 @@ def list_files(caller: Caller, path: str = ".", glob: str = "") -> str:
 @operation(Effect.OBSERVE, "files", tool="listed")
 def search_files(caller: Caller, pattern: str, path: str = ".", ignore_case: bool = False) -> str:
     """Search file contents by extended regular expression."""
-    found = _grep(caller, pattern.replace(r"\d", "[0-9]"), path, *["-i"] * ignore_case)
+    # A file or folder that is named is searched even if git ignores it.
+    is_ignored = _within(caller, path) != "." and not _files(caller, path)
+    flags = ["-i"] * ignore_case + ["--no-exclude-standard"] * is_ignored
+    found = _grep(caller, _DIGITS.sub(_spell_out_digits, pattern), path, *flags)
     return _bounded(f"{name}:{number}: {line}" for name, number, line in found) or "No matches."
 
 
@@ -71,6 +75,11 @@ def repo_map(caller: Caller, path: str = ".") -> str:
     return _bounded(f"{folder}/ ({count} files)" for folder, count in sizes.items())
 
 
+def _spell_out_digits(found: re.Match[str]) -> str:
+    """Extended expressions lack the \\d that models are used to."""
+    return "[0-9]" if found[0] == r"\d" else found[0].replace(r"\d", "0-9")
+
+
 def _within(caller: Caller, path: str) -> str:
     real = caller.jail.resolve(path)
     if not real.is_relative_to(caller.jail.root) or not real.exists():
@@ -80,8 +89,8 @@ def _within(caller: Caller, path: str) -> str:
 
 def _files(caller: Caller, path: str) -> list[str]:
     start = _within(caller, path)
-    names = Snapshots(caller.home, caller.jail.root).files()
-    return [name for name in names if start == "." or name.startswith(f"{start}/")]
+    names = Snapshots(caller.home, caller.jail.root).listing().files
+    return [name for name in sorted(names) if start == "." or f"{name}/".startswith(f"{start}/")]
 
 
 def _grep(caller: Caller, pattern: str, path: str, *flags: str) -> Iterator[tuple[str, str, str]]:

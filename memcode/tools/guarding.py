@@ -3,14 +3,16 @@
 The owner runs git outside the sandbox, and git runs whatever hooks and settings name.
 """
 
-import contextlib
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec import Struct
+
+from memcode import disk
 from memcode.access.jail import INSTRUCTIONS
 from memcode.tools.sandbox import Walls
 
@@ -21,34 +23,48 @@ _PLAIN_SETTING = re.compile(
 )
 
 
-@contextlib.contextmanager
-def guarding(walls: Walls, repositories: list[Path], *, instructions_too: bool) -> Iterator[None]:
-    """Freeze what exists. What doesn't can't be frozen, so it is removed if it appears."""
+class Guards(Struct):
+    """What couldn't be made read-only, and is put right after the command instead."""
+
+    absent: list[str]
+    links: dict[str, str]
+
+
+def plan(walls: Walls, repositories: list[Path], *, instructions_too: bool) -> Guards:
+    """Freeze, in `walls`, all that exists."""
     guarded = [walls.folder / name for name in INSTRUCTIONS if instructions_too]
     for tree in repositories:
         marker = tree / ".git"
         guarded += [marker] if marker.is_file() else []
         for folder in _git_folders(marker, walls):
             guarded += [folder / name for name in _RUN_BY_GIT]
-    absent = [path for path in guarded if not os.path.lexists(path)]
-    links = {path: os.readlink(path) for path in guarded if path.is_symlink()}
     # Mounting follows links, and must not bring in what lies outside.
+    hidden = [place for place in walls.hidden if not walls.folder.is_relative_to(place)]
     real = {path.resolve() for path in guarded if path.exists()}
-    walls.frozen += [
-        path
-        for path in real
-        if any(path.is_relative_to(root) for root in walls.writable)
-        and (walls.folder.is_relative_to(walls.hidden[0]) or not _within(path, walls.hidden))
-    ]
-    try:
-        yield
-    finally:
-        for path in [*absent, *links]:
-            if path.parent.resolve() == path.parent:
-                _put_back(path, links.get(path))
+    walls.frozen += [p for p in real if _within(p, walls.writable) and not _within(p, hidden)]
+    return Guards(
+        [str(path) for path in guarded if not os.path.lexists(path)],
+        {str(path): os.readlink(path) for path in guarded if path.is_symlink()},
+    )
 
 
-def disarm(trees: Iterable[Path], root: Path) -> None:
+def restore(guards: Guards, aside: Path) -> list[str]:
+    """Returns a note for each thing that had to be put right."""
+    notes = []
+    for name in [*guards.absent, *guards.links]:
+        path, link = Path(name), guards.links.get(name)
+        if path.parent.resolve() != path.parent or (
+            path.is_symlink() and os.readlink(path) == link
+        ):
+            continue
+        if _set_aside(path, aside):
+            notes.append(f"{path} may not be changed by this shell, and was taken out again.")
+        if link:
+            path.symlink_to(link)
+    return notes
+
+
+def disarm(trees: Iterable[Path], root: Path, aside: Path) -> None:
     """Take the hooks, and all but plain settings, out of repositories that a command has made."""
     for tree in trees:
         folder = tree / ".git"
@@ -58,9 +74,9 @@ def disarm(trees: Iterable[Path], root: Path) -> None:
         if folder.parent.name == "worktrees" or folder == root / ".git" != tree / ".git":
             continue
         for name in _RUN_BY_GIT[1:]:
-            _put_back(folder / name, None)
+            _set_aside(folder / name, aside)
         if (folder / "config").is_symlink() or not (folder / "config").is_file():
-            _put_back(folder / "config", None)
+            _set_aside(folder / "config", aside)
             continue
         config = ["git", "config", "--file", str(folder / "config")]
         keys = subprocess.run([*config, "--name-only", "-zl"], capture_output=True, cwd="/").stdout
@@ -79,14 +95,12 @@ def _within(path: Path, folders: list[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
 
 
-def _put_back(path: Path, link: str | None) -> None:
-    if path.is_symlink() and os.readlink(path) == link:
-        return
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)
-    if link:
-        path.symlink_to(link)
+def _set_aside(path: Path, aside: Path) -> bool:
+    """Not deleted, since after a crash it may be the owner who has made it."""
+    if not os.path.lexists(path):
+        return False
+    shutil.move(path, disk.make_folder(aside / os.urandom(3).hex()) / path.name)
+    return True
 
 
 def _git_folders(marker: Path, walls: Walls) -> list[Path]:

@@ -1,5 +1,6 @@
 """Registering the folders that agents may work in."""
 
+import os
 import re
 from pathlib import Path
 
@@ -16,7 +17,7 @@ def add_project(
     """Register a folder. --default starts chats in it; --network lets its shell go online."""
     from memcode.config import edit
 
-    root = Path(path).expanduser().resolve()
+    root = Path(os.path.expanduser(path)).resolve()
     check_project_root(root, caller.home)
     known = {project.root: found for found, project in caller.settings.projects.items()}
     name = name or known.get(root) or re.sub(r"[^\w.-]+", "-", root.name).strip(".-")[:64]
@@ -31,7 +32,11 @@ def add_project(
             entry["network"] = True
         if default:
             document["default_project"] = name
-    return f"Added {name} ({root}). In a chat, switch to it with: /project {name}"
+    added = f"Added {name} ({root}). In a chat, switch to it with: /project {name}"
+    top = next((above for above in (root, *root.parents) if (above / ".git").exists()), root)
+    if top not in (root, Path.home()):
+        return f"{added}\nFor git to work in its shell, register the whole repository: {top}"
+    return added
 
 
 @operation(Effect.OBSERVE, MANAGE, cli="project list")

@@ -42,6 +42,12 @@ class Walls:
     def cache_place(self) -> Path:
         return self.cache if sys.platform == "darwin" else Path.home() / ".cache"
 
+    def shows(self, path: Path) -> bool:
+        system = map(Path, (*_SYSTEM, _LINUXBREW, *_MACOS_SYSTEM.split()))
+        return any(
+            path.is_relative_to(p.resolve()) for p in (*system, *self.readable, *self.writable)
+        )
+
 
 def wrap(walls: Walls, command: list[str]) -> list[str]:
     if sys.platform == "darwin":
@@ -81,7 +87,10 @@ def _bubblewrap(walls: Walls) -> list[str]:
     for secret in walls.hidden:
         for path in [*shown, *walls.writable]:
             if secret.is_relative_to(real := path.resolve()):
-                mounts.append((path / secret.relative_to(real), ["--tmpfs"]))
+                cover: list[object] = (
+                    ["--ro-bind", "/dev/null"] if secret.is_file() else ["--tmpfs"]
+                )
+                mounts.append((path / secret.relative_to(real), cover))
     # A mount point can't be renamed. Without these, renaming a parent would move what is
     # guarded to a path that the next command's walls know nothing of.
     parents = {above for path in (*walls.frozen, *walls.hidden) for above in path.parents}

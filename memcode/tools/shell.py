@@ -8,18 +8,18 @@ import shutil
 import signal
 import subprocess
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from memcode import disk
 from memcode.access.gate import Effect
 from memcode.config.mask import Mask
 from memcode.errors import Problem
-from memcode.operations.caller import Caller, own_folders
+from memcode.operations.caller import Caller, own_places
 from memcode.operations.operation import Output, operation
-from memcode.tools import sandbox, toolchains
+from memcode.tools import guarding, sandbox, toolchains
+from memcode.tools.changing import changing
 from memcode.tools.destructive import is_destructive
-from memcode.tools.guarding import disarm, guarding
-from memcode.tools.snapshots import changing
 
 _HEAD, _TAIL = 8_000, 16_000
 _NEEDS_NETWORK = re.compile(
@@ -27,7 +27,8 @@ _NEEDS_NETWORK = re.compile(
     r"|offline|network was disabled|connect",
     re.I,
 )
-_NEEDS_FILES = re.compile(r"not found|no such file|read-only file system|resource busy", re.I)
+_NEEDS_FILES = re.compile(r"not found|no such file", re.I)
+_FROZEN = re.compile(r"read-only file system|resource busy", re.I)
 
 
 def _about_command(caller: Caller, command: str, timeout: int) -> Effect | None:
@@ -42,29 +43,30 @@ def shell(caller: Caller, command: str, timeout: int = 300) -> Output:
     walls = _walls(caller)
     if reason := sandbox.why_unavailable(walls.cache):
         raise Problem(f"{reason} The command was not run.")
-    variables = toolchains.environment(walls.folder, walls.cache_place, network=walls.network)
-    variables["TMPDIR"] = "/tmp" if walls.cache != walls.cache_place else str(walls.cache)
+    variables = toolchains.environment(walls)
     guard_instructions = caller.distrusted and caller.project is not None
-    with contextlib.ExitStack() as afterwards, changing(caller) as snapshots:
-        known = {tree for tree in snapshots.repositories if (tree / ".git").exists()}
-        # The second snapshot lists the repositories again.
-        afterwards.callback(lambda: disarm(set(snapshots.repositories) - known, walls.folder))
+    with changing(caller) as call:
+        call.guard(guarding.plan(walls, call.repositories, instructions_too=guard_instructions))
+        walls.frozen += toolchains.stranded_environments(walls)
         program = shutil.which("bash", path=os.defpath) or "/bin/sh"
-        with guarding(walls, snapshots.repositories, instructions_too=guard_instructions):
-            arguments = sandbox.wrap(walls, [program, "-c", command])
-            text, status = _run(arguments, walls.folder, variables, timeout, caller.mask)
+        arguments = sandbox.wrap(walls, [program, "-c", command])
+        output = _Output()
+        status = _run(arguments, walls.folder, variables, timeout, output.add, call.beat)
+    text = output.text(caller.mask)
+    notes = [*call.notes, *_hints(caller, text, walls.network, failed=status != 0)]
     if status is None:
-        text += f"\n[Stopped after {timeout} seconds. Pass a longer timeout if it needs one.]"
+        notes.insert(0, f"Stopped after {timeout} seconds. Pass a longer timeout if it needs one.")
     elif status:
-        text += f"\n[Exit status {status}]{_hint(caller, text, walls.network)}"
+        notes.insert(0, f"Exit status {status}")
+    text = "\n".join(filter(None, [text, *(f"[{note}]" for note in notes)]))
     # With the network, a command's output can be anybody's.
-    return Output(text.lstrip("\n"), failed=status != 0, outside=walls.network)
+    return Output(text, failed=status != 0, outside=walls.network)
 
 
 def _walls(caller: Caller) -> sandbox.Walls:
-    root, hidden = caller.jail.root, list(own_folders(caller.home))
+    root, hidden = caller.jail.root, list(own_places(caller.home))
     cache = caller.home.state / "sandbox" / disk.digest(str(root), caller.role)
-    extra = [Path.home() / Path(path).expanduser() for path in caller.settings.sandbox.read_only]
+    extra = [Path.home() / os.path.expanduser(path) for path in caller.settings.sandbox.read_only]
     lent = [
         path
         for path in (*toolchains.folders(), *extra)
@@ -82,13 +84,36 @@ def _walls(caller: Caller) -> sandbox.Walls:
     )
 
 
+class _Output:
+    """The start and the end of a command's output, capped as it is read."""
+
+    def __init__(self) -> None:
+        self._head, self._tail, self._total = b"", b"", 0
+
+    def add(self, chunk: bytes) -> None:
+        room = _HEAD - len(self._head)
+        self._head += chunk[:room]
+        self._tail = (self._tail + chunk[room:])[-_TAIL:]
+        self._total += len(chunk)
+
+    def text(self, mask: Mask) -> str:
+        if not (dropped := self._total - len(self._head) - len(self._tail)):
+            return (self._head + self._tail).decode(errors="replace")
+        start = mask.head(self._head.decode(errors="replace"))
+        end = mask.tail(self._tail.decode(errors="replace"))
+        return f"{start}\n[… {dropped:,} bytes left out …]\n{end}"
+
+
 def _run(
-    arguments: list[str], folder: Path, variables: dict[str, str], seconds: int, mask: Mask
-) -> tuple[str, int | None]:
-    """The output, capped as it is read, and the exit status, or None if time ran out."""
-    head, tail, total = b"", b"", 0
+    arguments: list[str],
+    folder: Path,
+    variables: dict[str, str],
+    seconds: int,
+    on_output: Callable[[bytes], None],
+    on_alive: Callable[[], None],
+) -> int | None:
+    """The exit status, or None if time ran out."""
     deadline = time.monotonic() + seconds
-    status = None
     with subprocess.Popen(
         arguments,
         cwd=folder,
@@ -101,36 +126,39 @@ def _run(
         assert process.stdout
         try:
             while (left := deadline - time.monotonic()) > 0:
-                if not select.select([process.stdout], [], [], min(left, 60))[0]:
+                on_alive()
+                if not select.select([process.stdout], [], [], min(left, 1))[0]:
                     continue
-                if not (chunk := os.read(process.stdout.fileno(), 2**16)):
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        status = process.wait(left)
-                    break
-                room = _HEAD - len(head)
-                head, tail = head + chunk[:room], (tail + chunk[room:])[-_TAIL:]
-                total += len(chunk)
+                if chunk := os.read(process.stdout.fileno(), 2**16):
+                    on_output(chunk)
+                    continue
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return process.wait(min(left, 1))
         finally:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-    if not (dropped := total - len(head) - len(tail)):
-        return (head + tail).decode(errors="replace"), status
-    start, end = mask.head(head.decode(errors="replace")), mask.tail(tail.decode(errors="replace"))
-    return f"{start}\n[… {dropped:,} bytes left out …]\n{end}", status
+    return None
 
 
-def _hint(caller: Caller, output: str, network: bool) -> str:
-    hints = ""
-    if not network and _NEEDS_NETWORK.search(output):
+def _hints(caller: Caller, output: str, network: bool, *, failed: bool) -> Iterator[str]:
+    """Name the setting behind whatever the walls refused."""
+    if failed and not network and _NEEDS_NETWORK.search(output):
         name = caller.task.project if caller.project else "<name>"
-        hints += (
-            "\n[The sandbox has no network. In a project, the owner can allow it with"
-            f" projects.{name}.network: true in gateway.yaml.]"
+        yield (
+            "The sandbox has no network. In a project, the owner can allow it with"
+            f" projects.{name}.network: true in gateway.yaml."
         )
-    if _NEEDS_FILES.search(output):
-        hints += (
-            "\n[The sandbox shows only the project and the usual toolchains; the owner can add"
-            " folders under sandbox.read_only in gateway.yaml. Git's hooks and config are"
-            " read-only, and so are AGENTS.md and skills after outside text.]"
+    # git reports success after failing to replace a file.
+    if _FROZEN.search(output):
+        yield (
+            "Toolchains and git's hooks and config are read-only here, and after outside text so"
+            " are AGENTS.md, CLAUDE.md and skills: check `git status` before you commit. A .venv"
+            " is read-only until the owner adds its Python under sandbox.read_only in gateway.yaml."
         )
-    return hints
+    elif failed and "not a git repository" in output:
+        yield "If the project is part of a larger repository, the owner can register that instead."
+    elif failed and _NEEDS_FILES.search(output):
+        yield (
+            "The sandbox shows only the project and the usual toolchains. The owner can add"
+            " folders under sandbox.read_only in gateway.yaml."
+        )

@@ -1,28 +1,29 @@
-"""Snapshots of a project around each call that may change it.
+"""Snapshots of a project, in a git repository of memcode's own.
 
-They live in a git repository of memcode's own, so the project's history and settings play no part.
+The project's history and settings play no part in them.
 """
 
 import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from memcode import disk
 from memcode.errors import Problem
 from memcode.home.git import Git, GitFailed, nul_separated
 from memcode.home.paths import Home
-from memcode.operations.caller import Caller, own_folders
-from memcode.steps.conversation import Effect
+from memcode.operations.caller import own_places
+from memcode.tools.destructive import is_rebuilt
 
 LARGEST_FILE = 50 * 2**20
 MOST_FILES = 200_000
 KEPT_DAYS = 14
 
+_MOST_IN_IGNORED_FOLDER = 1000
 _NEVER_LISTED = "node_modules/\n.venv/\n__pycache__/\n"
 _VERBATIM = "* -text -filter -ident -working-tree-encoding\n"
 
@@ -31,130 +32,154 @@ _held = contextlib.ExitStack()
 _held_roots: set[Path] = set()
 
 
+class Listing(Struct):
+    """Paths are relative to the project."""
+
+    files: set[str]
+    repositories: list[str]
+    left_out: list[str]
+    """Ignored folders that are build output, or too large."""
+
+
+class Snapshot(Struct):
+    tree: str
+    repositories: list[str]
+    left_out: list[str]
+    beyond: dict[str, int]
+    """For each thing that it can't restore: what to tell the user, and a fingerprint."""
+    private: list[str]
+    """Files that only their owner may read, which git doesn't record."""
+
+
 class Snapshots:
     def __init__(self, home: Home, root: Path) -> None:
         self.root = root
-        self._hidden = [folder for folder in own_folders(home) if folder.is_relative_to(root)]
-        self._folder = home.state / "snapshots" / disk.digest(str(root))
-        if not (self._folder / "HEAD").exists():
-            disk.make_folder(self._folder / "objects")
-            disk.make_folder(self._folder / "refs")
-            disk.write(self._folder / "info" / "attributes", _VERBATIM.encode())
-            disk.write(self._folder / "info" / "exclude", _NEVER_LISTED.encode())
-            disk.write(self._folder / "HEAD", b"ref: refs/heads/main\n")
-        self.git = _git(self._folder, root)
-        self.repositories = [root]
-        """The root, and the repositories that the last listing found inside it."""
+        self.folder = home.state / "snapshots" / disk.digest(str(root))
+        self._hidden = [place for place in own_places(home) if place.is_relative_to(root)]
+        if not (self.folder / "HEAD").exists():
+            disk.make_folder(self.folder / "objects")
+            disk.make_folder(self.folder / "refs")
+            disk.write(self.folder / "info" / "attributes", _VERBATIM.encode())
+            disk.write(self.folder / "info" / "exclude", _NEVER_LISTED.encode())
+            disk.write(self.folder / "HEAD", b"ref: refs/heads/main\n")
+        self.git = _git(self.folder, root)
 
     def lock(self) -> None:
         if self.root not in _held_roots:
-            _held.enter_context(disk.lock(self._folder / "lock"))
+            _held.enter_context(disk.lock(self.folder / "lock"))
             _held_roots.add(self.root)
-            (self._folder / "index.lock").unlink(missing_ok=True)
+            for stale in self.folder.glob("*.lock"):
+                stale.unlink()
 
-    def files(self, *, ignored_too: bool = False) -> list[str]:
-        """Files by git's rules, nested repositories included.
+    def listing(self, *, ignored_too: bool = False) -> Listing:
+        """Files by git's rules, in nested repositories too."""
+        found, trees = Listing(set(), [], []), [""]
+        for inside in trees:
+            tree = self.root / inside
+            git = Git(self.folder, tree, index="unused")
+            hidden = (p.relative_to(tree) for p in self._hidden if p.is_relative_to(tree))
+            command = ["ls-files", "-z", "--others", "--exclude-standard"]
+            command += [f"--exclude=/{path}" for path in hidden]
+            names = [inside + name for name in git.names(*command)]
+            trees += [name for name in names if name.endswith("/")]
+            found.files.update(name for name in names if not name.endswith("/"))
+            for name in git.names(*command, "--ignored", "--directory") if ignored_too else []:
+                if name.endswith("/"):
+                    self._add_ignored_folder(inside + name, found)
+                else:
+                    found.files.add(inside + name)
+        found.repositories += [tree for tree in trees if os.path.lexists(self.root / tree / ".git")]
+        for place in self._hidden:
+            name = str(place.relative_to(self.root))
+            found.files = {f for f in found.files if not f"{f}/".startswith(f"{name}/")}
+        return found
 
-        `ignored_too` adds ignored files such as `.env`, but not ignored folders.
-        """
-        self.repositories = [self.root]
-        found: list[str] = []
-        for tree in self.repositories:
-            inside = "" if tree == self.root else f"{tree.relative_to(self.root)}/"
-            git = Git(self._folder, tree, index="unused")
-            listing = ("ls-files", "-z", "--others", "--exclude-standard", *self._excluding(tree))
-            names = git.names(*listing)
-            self.repositories += [tree / name for name in names if name.endswith("/")]
-            names += git.names(*listing, "--ignored", "--directory") if ignored_too else []
-            found += [inside + name for name in names if not name.endswith("/")]
-        hidden = tuple(f"{folder.relative_to(self.root)}/" for folder in self._hidden)
-        return sorted({name for name in found if not name.startswith(hidden)})
+    def _add_ignored_folder(self, name: str, found: Listing) -> None:
+        """An ignored folder may hold the only copy of something, so a small one is taken in."""
+        files: list[str] = []
+        for folder, below, names in os.walk(self.root / name):
+            inside = f"{os.path.relpath(folder, self.root)}/"
+            if Path(folder) in self._hidden:
+                below.clear()
+            elif is_rebuilt(os.path.basename(folder)):
+                found.left_out.append(inside)
+                below.clear()
+            else:
+                found.repositories += [inside] if ".git" in below + names else []
+                below[:] = [each for each in below if each != ".git"]
+                files += [inside + each for each in names if each != ".git"]
+            if len(files) > _MOST_IN_IGNORED_FOLDER:
+                found.left_out.append(name)
+                return
+        found.files.update(files)
 
-    def _excluding(self, tree: Path) -> list[str]:
-        hidden = (folder for folder in self._hidden if folder.is_relative_to(tree))
-        return [f"--exclude=/{folder.relative_to(tree)}/" for folder in hidden]
-
-    def take(self, also: Sequence[str] = ()) -> tuple[str, dict[str, object]]:
-        """The id of the snapshot, and a fingerprint of each thing that it can't restore."""
-        names = {*self.files(ignored_too=True), *also}
-        if len(names) > MOST_FILES:
+    def take(self, also: Collection[str] = ()) -> Snapshot:
+        found = self.listing(ignored_too=True)
+        if len(found.files) > MOST_FILES:
             raise Problem(
-                f"The project has over {MOST_FILES:,} files, too many to snapshot, so nothing was"
-                " changed. Add bulky folders to .gitignore, or register a smaller folder."
+                f"The project has over {MOST_FILES:,} files, too many to snapshot. Add bulky"
+                " folders to .gitignore, or register a smaller folder."
             )
-        kept: list[str] = []
-        beyond: dict[str, object] = {}
-        for name in names:
-            with contextlib.suppress(OSError):
-                info = os.lstat(path := f"{self.root}/{name}")
-                small = stat.S_ISREG(info.st_mode) and info.st_size <= LARGEST_FILE
-                if stat.S_ISLNK(info.st_mode) or (small and os.access(path, os.R_OK)):
-                    kept.append(name)
-                elif stat.S_ISREG(info.st_mode):
-                    beyond[f"{name} is too large for a snapshot"] = (info.st_size, info.st_mtime_ns)
-        for tree in self.repositories:
-            with contextlib.suppress(OSError):
-                moves = (tree / ".git" / "logs" / "HEAD").stat().st_size
-                beyond[f"commits and checkouts in {tree.name} stay in its git history"] = moves
+        snapshot = Snapshot("", found.repositories, found.left_out, self._beyond(found), [])
+        kept = [name for name in sorted(found.files.union(also)) if self._fits(name, snapshot)]
         if gone := set(self.git.names("ls-files", "-z")).difference(kept):
-            self.git.run(
-                "update-index", "-z", "--force-remove", "--stdin", stdin=nul_separated([*gone])
-            )
-        options = ("-z", "--add", "--remove", "--replace", "--stdin")
-        self.git.run("update-index", *options, stdin=nul_separated(sorted(kept)))
-        tree_id = self.git.text("write-tree")
-        disk.write(self._folder / "refs" / "kept" / tree_id, f"{tree_id}\n".encode())
-        return tree_id, beyond
+            self._update(self.git, "--force-remove", "--stdin", names=[*gone])
+        self._update(self.git, "--add", "--remove", "--replace", "--stdin", names=kept)
+        snapshot.tree = self._keep(self.git)
+        return snapshot
 
+    def names(self, tree: str) -> list[str]:
+        return self.git.names("ls-tree", "-r", "-z", "--name-only", tree)
 
-@contextlib.contextmanager
-def changing(caller: Caller, *also: Path) -> Iterator[Snapshots]:
-    """Wait to be the project's one writer, and record what the enclosed work changes.
+    def differences(self, before: str, after: str) -> dict[str, list[str]]:
+        """For each path that differs: its two modes and its two object ids."""
+        fields = self.git.names("diff-tree", "-r", "-z", before, after)
+        return {
+            name: info[1:].split()[:4] for info, name in zip(fields[::2], fields[1::2], strict=True)
+        }
 
-    Snapshots enclose each call, not the whole task, so that what the owner edits while the model
-    thinks is not taken for the task's doing.
-    """
-    root = caller.jail.root
-    snapshots = Snapshots(caller.home, root)
-    snapshots.lock()
-    named = [str(path.relative_to(root)) for path in also]
-    before, beyond = snapshots.take(named)
-    effect = Effect(
-        caller.call_id, caller.task.id, caller.task.sender, root=str(root), before=before
-    )
-    caller.conversation.record(effect)
-    try:
-        yield snapshots
-    finally:
-        _close(caller, snapshots, effect, named, beyond)
+    def without(self, after: str, differences: dict[str, list[str]]) -> str:
+        """A snapshot like `after`, but for some of its differences from an earlier one."""
+        git = Git(self.folder, self.root, index="scratch")
+        git.run("read-tree", after)
+        entries = [f"{info[0]} {info[2]}\t{name}" for name, info in differences.items()]
+        self._update(git, "--index-info", names=entries)
+        return self._keep(git)
 
+    def _fits(self, name: str, snapshot: Snapshot) -> bool:
+        try:
+            info = os.lstat(path := f"{self.root}/{name}")
+        except OSError:
+            return False
+        if not stat.S_ISREG(info.st_mode):
+            return stat.S_ISLNK(info.st_mode)
+        if info.st_size > LARGEST_FILE:
+            snapshot.beyond[f"{name} is too large for a snapshot"] = info.st_mtime_ns
+            return False
+        snapshot.private += [] if info.st_mode & 0o044 else [name]
+        return os.access(path, os.R_OK)
 
-def close_interrupted(caller: Caller) -> None:
-    """Take the second snapshot for a call whose process died."""
-    for effect in caller.conversation.effects(within_bytes=4096)[-1:]:
-        if effect.before and not effect.after and os.path.isdir(effect.root):
-            snapshots = Snapshots(caller.home, Path(effect.root))
-            snapshots.lock()
-            with contextlib.suppress(Problem):
-                _close(caller, snapshots, effect, [], None)
+    def _beyond(self, found: Listing) -> dict[str, int]:
+        watched = {}
+        for name in found.repositories:
+            remark = f"commits and checkouts in {(self.root / name).name} are not undone"
+            watched[remark] = f"{name}.git/logs/HEAD"
+        for name in found.left_out:
+            if not is_rebuilt(Path(name).name):
+                watched[f"{name} is ignored by git and too large for a snapshot"] = name
+        stamps = {}
+        for remark, name in watched.items():
+            with contextlib.suppress(OSError):
+                stamps[remark] = (self.root / name).stat().st_mtime_ns
+        return stamps
 
+    def _update(self, git: Git, *options: str, names: list[str]) -> None:
+        git.run("update-index", "-z", *options, stdin=nul_separated(names))
 
-def _close(
-    caller: Caller,
-    snapshots: Snapshots,
-    effect: Effect,
-    named: list[str],
-    beyond: dict[str, object] | None,
-) -> None:
-    # A file that the call made ignored has not been deleted, and must not look so.
-    earlier = snapshots.git.names("ls-tree", "-r", "-z", "--name-only", effect.before)
-    folders = {name.rpartition("/")[0] for name in earlier}
-    real = {f for f in folders if os.path.realpath(snapshots.root / f) == str(snapshots.root / f)}
-    still = [name for name in earlier if name.rpartition("/")[0] in real]
-    after, now = snapshots.take([*named, *still])
-    before = now if beyond is None else beyond
-    remarks = sorted(key for key in before | now if before.get(key) != now.get(key))
-    caller.conversation.record(replace(effect, after=after, remarks=remarks[:10]))
+    def _keep(self, git: Git) -> str:
+        tree = git.text("write-tree")
+        disk.write(self.folder / "refs" / "kept" / tree, f"{tree}\n".encode())
+        return tree
 
 
 def prune(home: Home) -> None:
@@ -169,6 +194,5 @@ def prune(home: Home) -> None:
 
 
 def _git(folder: Path, root: Path) -> Git:
-    return Git(
-        folder, root, "core.fsync=loose-object", "core.fsyncMethod=batch", "core.compression=1"
-    )
+    durable = ("core.fsync=loose-object", "core.fsyncMethod=batch")
+    return Git(folder, root, *durable, "core.compression=1")

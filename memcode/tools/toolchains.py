@@ -5,6 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from memcode import disk
+from memcode.tools.sandbox import Walls
+
 # Whole folders only where they hold no login. `.cargo` and uv's data folder do hold one.
 _UNDER_HOME = (
     ".pyenv",
@@ -16,6 +19,9 @@ _UNDER_HOME = (
     ".cargo/git",
     ".bun/bin",
     ".asdf",
+    "anaconda3",
+    "miniconda3",
+    "miniforge3",
     ".local/bin",
     ".local/lib",
     ".local/pipx/venvs",
@@ -53,9 +59,19 @@ def search_path() -> list[str]:
     return [entry for entry in dict.fromkeys(entries) if os.path.isabs(entry)]
 
 
-def environment(project: Path, cache: Path, *, network: bool) -> dict[str, str]:
+def stranded_environments(walls: Walls) -> list[Path]:
+    """uv deletes a `.venv` whose Python it can't see, so such a one has to be read-only."""
+    venv = walls.folder / ".venv"
+    python = (venv / "bin" / "python").resolve()
+    is_stranded = python.exists() and not venv.is_symlink() and not walls.shows(python)
+    return [venv] if is_stranded else []
+
+
+def environment(walls: Walls) -> dict[str, str]:
     """Built from nothing, so that no secret can be in it."""
-    name, email = _git_author(project)
+    cache, settings = walls.cache_place, _git_settings(walls.folder)
+    name = os.environ.get("GIT_AUTHOR_NAME") or settings.get("user.name") or "memcode"
+    email = os.environ.get("GIT_AUTHOR_EMAIL") or settings.get("user.email") or "memcode@localhost"
     variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     variables |= {
         "HOME": str(Path.home()),
@@ -69,13 +85,16 @@ def environment(project: Path, cache: Path, *, network: bool) -> dict[str, str]:
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_EDITOR": "true",
         "GIT_TERMINAL_PROMPT": "0",
-        "GIT_CONFIG_COUNT": "1",
+        "TMPDIR": "/tmp" if cache != walls.cache else str(cache),
+        "GIT_CONFIG_COUNT": "2",
+        "GIT_CONFIG_KEY_1": "core.excludesFile",
+        "GIT_CONFIG_VALUE_1": str(cache / _lend_ignore_rules(walls)),
         "GIT_CONFIG_KEY_0": "commit.gpgSign",
         "GIT_CONFIG_VALUE_0": "false",
     }
     for role in ("AUTHOR", "COMMITTER"):
         variables |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email}
-    if network:
+    if walls.network:
         return variables | {"CARGO_HOME": str(cache / "cargo"), "GOMODCACHE": str(cache / "go")}
     return variables | {
         "UV_OFFLINE": "1",
@@ -84,12 +103,21 @@ def environment(project: Path, cache: Path, *, network: bool) -> dict[str, str]:
     }
 
 
-def _git_author(project: Path) -> tuple[str, str]:
+def _lend_ignore_rules(walls: Walls) -> str:
+    """Without the user's global rules, `git add -A` would commit files such as `.env`."""
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
+    # Not the project's own setting: a command could have pointed that at any file.
+    named = _git_settings(Path("/"), "--global").get("core.excludesfile")
+    rules = Path(os.path.expanduser(named)) if named else usual
+    copy = walls.cache / "git-ignore"
+    copy.unlink(missing_ok=True)
+    disk.write(copy, rules.read_bytes() if rules.is_file() else b"", durable=False)
+    return copy.name
+
+
+def _git_settings(folder: Path, *scope: str) -> dict[str, str]:
     # Reading settings runs nothing, and asking in the project finds a per-folder identity.
-    command = ["git", "config", "--get-regexp", r"^user\.(name|email)$"]
-    found = subprocess.run(command, cwd=project, capture_output=True, text=True, errors="replace")
-    values = dict(line.partition(" ")[::2] for line in found.stdout.splitlines())
-    return (
-        os.environ.get("GIT_AUTHOR_NAME") or values.get("user.name") or "memcode",
-        os.environ.get("GIT_AUTHOR_EMAIL") or values.get("user.email") or "memcode@localhost",
-    )
+    keys = r"^(user\.(name|email)|core\.excludesfile)$"
+    command = ["git", "config", *scope, "--includes", "--get-regexp", keys]
+    found = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    return dict(line.partition(" ")[::2] for line in found.stdout.splitlines())

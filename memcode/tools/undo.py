@@ -46,7 +46,9 @@ def undo(caller: Caller) -> str:
         _undo_memory(caller, in_memory, done, left)
     caller.conversation.record(*(replace(effect, undone_by=caller.task.id) for effect in last))
     parts = [_listing("Undid:", done) or "Nothing was undone.", _listing("Couldn't undo:", left)]
-    report = "\n\n".join(filter(None, parts))
+    if (aside := caller.home.aside / caller.task.id).exists():
+        parts.append(f"What was there is kept for {KEPT_DAYS} days in {aside}")
+    report = "\n\n".join(filter(None, parts)).encode(errors="replace").decode()
     if caller.log.steps:
         caller.log.append(Said(caller.mask(f"[From memcode] The user ran /undo. {report}")))
     return report
@@ -67,19 +69,25 @@ def _undo_files(caller: Caller, effects: list[Effect], done: list[str], left: li
     by_name: dict[str, list[tuple[Version, Version]]] = {}
     for name, old, new in steps:
         by_name.setdefault(name, []).append((old, new))
+    aside = caller.home.aside / caller.task.id
+    private = {name for effect in effects for name in effect.private}
     # Removals come first, since a file may have to return where the task made a folder.
     for name in sorted(by_name, key=lambda name: by_name[name][-1][0] is not None):
         try:
-            if not any(remark.startswith(f"{name} is too large") for remark in left):
-                done += filter(None, [_restore(root, name, by_name[name])])
+            current, wanted = _versions(root / name, by_name[name])
+            if wanted != current:
+                # It may hold what the owner typed while a long command ran.
+                if current:
+                    disk.write(aside / name, current[1])
+                _write(root, root / name, current, wanted, 0o600 if name in private else 0o666)
+                done.append(f"{'removed' if wanted is None else 'restored'} {name}")
         except (Problem, OSError) as fault:
             left.append(f"{name}: {fault}")
 
 
 def _differences(snapshots: Snapshots, effect: Effect) -> list[tuple[str, Version, Version]]:
-    fields = snapshots.git.names("diff-tree", "-r", "-z", effect.before, effect.after)
-    rows = [(info[1:].split(), name) for info, name in zip(fields[::2], fields[1::2], strict=True)]
-    contents = iter(snapshots.git.objects([id for info, _ in rows for id in info[2:4]]))
+    rows = snapshots.differences(effect.before, effect.after)
+    contents = iter(snapshots.git.objects([id for info in rows.values() for id in info[2:]]))
 
     def version(mode: str) -> Version:
         content = next(contents)
@@ -87,12 +95,11 @@ def _differences(snapshots: Snapshots, effect: Effect) -> list[tuple[str, Versio
             raise GitFailed("a snapshot is incomplete")
         return None if content is None else (mode, content)
 
-    return [(name, version(info[0]), version(info[1])) for info, name in rows]
+    return [(name, version(info[0]), version(info[1])) for name, info in rows.items()]
 
 
-def _restore(root: Path, name: str, steps: list[tuple[Version, Version]]) -> str | None:
-    """Returns what was done. A file is restored whole, with later edits kept, or not at all."""
-    path = root / name
+def _versions(path: Path, steps: list[tuple[Version, Version]]) -> tuple[Version, Version]:
+    """What a file is and should be. It is restored whole, with later edits kept, or not at all."""
     if path.parent.resolve() != path.parent:
         raise Problem("its folder has become a link")
     current = wanted = _read(path)
@@ -106,10 +113,7 @@ def _restore(root: Path, name: str, steps: list[tuple[Version, Version]]) -> str
         if not clean or content is None:
             raise Problem("the same lines have been changed since")
         wanted = (old[0] if wanted[0] == new[0] else wanted[0], content)
-    if wanted == current:
-        return None
-    _write(root, path, current, wanted)
-    return f"{'removed' if wanted is None else 'restored'} {name}"
+    return current, wanted
 
 
 def _read(path: Path) -> Version:
@@ -120,7 +124,7 @@ def _read(path: Path) -> Version:
     return _EXECUTABLE if path.stat().st_mode & 0o100 else _PLAIN, path.read_bytes()
 
 
-def _write(root: Path, path: Path, current: Version, wanted: Version) -> None:
+def _write(root: Path, path: Path, current: Version, wanted: Version, mode: int) -> None:
     if current and (wanted is None or _LINK in (current[0], wanted[0])):
         path.unlink()
     if wanted is None:
@@ -132,8 +136,7 @@ def _write(root: Path, path: Path, current: Version, wanted: Version) -> None:
     if wanted[0] == _LINK:
         path.symlink_to(os.fsdecode(wanted[1]))
         return
-    # A snapshot doesn't record who could read a file, so a hidden one comes back private.
-    disk.write(path, wanted[1], mode=0o600 if path.name.startswith(".") else 0o666)
+    disk.write(path, wanted[1], mode=mode)
     mode = path.stat().st_mode & 0o666
     path.chmod(mode | (mode & 0o444) >> 2 if wanted[0] == _EXECUTABLE else mode)
 

@@ -51,7 +51,11 @@ def test_each_part_of_a_long_code_block_is_a_whole_block(code, joint):
         ("3. a\n   - b\n4. c", "3. a\n    • b\n4. c"),
         ("> a\n> > b", "<blockquote>a\n\nb</blockquote>"),
         ("|a|bb|\n|-|-|\n|111|2|", "<pre>a    bb\n111  2</pre>"),
-        ("[note]: remember", "[note]: remember"),
+        ("a\n\n[note]: remember", "a\n\n[note]: remember"),
+        ("src/**/*.py and t/**/*.py", "src/**/*.py and t/**/*.py"),
+        (r"__init__ at \\server\share, \*", r"__init__ at \\server\share, *"),
+        ("2024. a\n1999. b", "2024. a\n1999. b"),
+        ("1. a\n1. b", "1. a\n2. b"),
     ],
 )
 def test_rendering(markdown, html):

@@ -192,3 +192,14 @@ def test_a_slow_answer_is_streamed_as_a_draft_and_then_sent_once(world):
     drafts = [call.text for call in world.telegram.called("sendMessageDraft")]
     assert drafts and all(answer.startswith(draft) for draft in drafts)
     assert len(world.telegram.sent) == 1
+
+
+def test_kinds_that_the_library_does_not_know_are_passed_on_and_block_nothing(world):
+    world.ask(poll={"id": "1"})
+    assert "can't be shown" in world.model.last.latest
+    blocks = [{"type": "paragraph", "text": ["buy", {"type": "bold", "text": "milk"}]}]
+    world.ask(rich_message={"blocks": blocks})
+    assert world.model.last.latest.endswith("buy milk")
+    world.ask(checklist={"title": "Trip", "tasks": [{"id": 1, "text": "passport"}]})
+    assert "passport" in world.model.last.latest
+    assert world.ask("half an emoji \ud83d") == "Noted."

@@ -15,7 +15,7 @@ import pytest
 
 from tests.fakes.anthropic import KEY, Fails, Says, use
 from tests.fakes.telegram import TOKEN
-from tests.world import GROUP, GUEST, MEMCODE, git, until
+from tests.world import GROUP, GUEST, MEMCODE, git, has_sandbox, until
 
 
 class Screen:
@@ -32,7 +32,7 @@ class Screen:
             stderr=theirs,
             start_new_session=True,
         )
-        self._theirs = theirs
+        world.others.append(self.process)
 
     def expect(self, pattern):
         def read():
@@ -70,8 +70,9 @@ def test_the_first_run_asks_for_a_key_streams_and_can_be_interrupted(world):
     screen.expect("friend.*↓.*> ")
     assert screen.text.count("Hello there") == 5 and KEY not in screen.text
     assert world.env_file.stat().st_mode & 0o777 == 0o600
-    screen.type("slow")
+    screen.type("fix this:\n  indented\nend")
     until(lambda: len(world.model.requests) == 2)
+    assert "fix this:\n  indented\nend" in world.model.last.latest
     screen.process.send_signal(2)
     screen.expect("Stopped.*> ")
     screen.type("/exit")
@@ -110,6 +111,9 @@ def test_a_question_is_answered_in_the_terminal(world):
     world.run("send", "--outside", "--to", "terminal:main", "a stranger's mail")
     soul = use("more", name="rewrite_soul", arguments={"text": "Be brief."})
     world.model.will("Read.", soul, "Rewritten.")
+    world.start()
+    until(lambda: world.spooled("outbox"))
+    world.kill()
     assert "Answer yes" in world.run("chat", "-m", "be brief from now on")
     assert world.run("chat", "-m", "yes") == "Allowed this once.\nRewritten.\n"
 
@@ -139,7 +143,7 @@ def test_setup_checks_the_token_and_makes_the_sender_of_its_code_the_owner(world
 
 def test_doctor_passes_a_healthy_install(world):
     world.ask("/remember tea")
-    report = world.run("doctor", status=int(not shutil.which("bwrap")))
+    report = world.run("doctor", status=int(not has_sandbox()))
     assert "accepts the key" in report and "@mem_bot" in report and "is committed" in report
 
 

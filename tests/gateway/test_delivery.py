@@ -1,5 +1,6 @@
 """Nothing is lost, nothing runs twice, and conversations stay in order."""
 
+import shutil
 import threading
 import time
 
@@ -7,7 +8,7 @@ import psutil
 
 from tests.fakes.anthropic import Fails, Says, use
 from tests.fakes.telegram import OWNER, ApiError
-from tests.world import USER, needs_sandbox, until
+from tests.world import USER, needs, needs_sandbox, until
 
 
 def refuse_sends(world, error, when=lambda call: True):
@@ -219,8 +220,8 @@ def test_background_work_has_a_lane_of_its_own(world):
     world.configure(limits={"background_tasks": 1})
     release = threading.Event()
     world.model.will(Says(["slow"], hold=release))
-    world.run("send", "--to", "terminal:a", "first job")
-    world.run("send", "--to", "terminal:b", "second job")
+    world.run("send", "--to", "telegram:1", "first job")
+    world.run("send", "--to", "telegram:5001", "second job")
     world.start()
     until(lambda: world.model.requests)
     assert world.ask("hello") == "Noted."
@@ -229,12 +230,66 @@ def test_background_work_has_a_lane_of_its_own(world):
     until(lambda: "second job" in world.model.last.text)
 
 
-def test_at_rest_there_is_no_model_call_and_no_write(world):
-    def stamps():
-        return {path: path.stat().st_mtime_ns for path in world.user_home.rglob("*")}
+def test_a_quiet_day_makes_no_model_call_and_writes_nothing(world):
+    needs(shutil.which("faketime"), "faketime")
+
+    def written():
+        files = (path for path in world.user_home.rglob("*") if path.is_file())
+        return {path: path.stat().st_mtime_ns for path in files if path.name != "gateway.json"}
 
     world.ask("hello")
     until(lambda: world.telegram.called("setMyCommands") and not tasks_running(world))
-    before = stamps()
+    world.kill()
+    world.set_secrets(TELEGRAM_BOT_TOKEN="")
+    world.start("faketime", "-f", "+0 x15000").logged("No channel is set up")
     time.sleep(2)
-    assert (stamps(), len(world.model.requests)) == (before, 1)
+    before = written()
+    time.sleep(86_400 / 15_000)
+    assert (written(), len(world.model.requests)) == (before, 1)
+    assert world.gateway.poll() is None
+
+
+def test_messages_that_shared_a_turn_share_it_again_after_its_process_dies(world):
+    world.model.will(lambda request: [process.kill() for process in world.processes()[2:]] and "x")
+    world.telegram.say("one")
+    world.telegram.say("two")
+    world.start().settle()
+    assert (world.telegram.texts(), len(world.model.requests)) == (["Noted."], 2)
+
+
+def test_the_time_limit_ends_no_message_that_the_model_has_not_seen(world):
+    world.configure(limits={"minutes": 0.05})
+    world.model.will(*[Says(["never"], hold=threading.Event())] * 2)
+    world.start().telegram.say("first")
+    until(lambda: world.model.requests)
+    world.telegram.say("second")
+    until(lambda: not world.telegram.pending)
+    world.restart()
+    assert world.replies(2)[1] == "Noted." and "second" in world.model.last.latest
+
+
+def test_deleting_a_queued_file_cancels_just_that_task(world):
+    world.model.will(Says(["First."], hold=(release := threading.Event())))
+    world.start().telegram.say("first")
+    until(lambda: world.model.requests)
+    world.telegram.say("second")
+    until(lambda: world.spooled("inbox"))[0].unlink()
+    release.set()
+    world.replies(1)
+    assert world.ask("third") == "Noted." and "second" not in world.model.last.text
+
+
+def test_reset_during_an_outage_does_not_start_the_task_over(world):
+    world.model.will(use("write_file", path="a", content="a"))
+    world.model.otherwise = Fails(500, "api_error")
+    assert "can't reach" in world.ask("write it")
+    world.ask("/reset")
+    world.model.otherwise = "Fresh."
+    assert world.ask("hello") == "Fresh." and "write it" not in world.model.last.text
+
+
+def test_streams_that_break_are_paid_for_and_given_up_on(world):
+    world.model.otherwise = Says(["x"], usage={"input_tokens": 100_000}, breaks_with="api_error")
+    world.start().telegram.say("hello")
+    assert "keeps breaking off" in world.replies(2)[1]
+    assert "$0.80 of $5.00, in 4 model calls" in world.ask("/budget")

@@ -54,6 +54,7 @@ def test_a_later_task_waits_for_its_time_and_blocks_nothing(world):
     world.ask("hello")
     due = datetime.now(UTC) + timedelta(seconds=3)
     drop(world, {"text": "later", "not_before": due.isoformat()})
+    assert world.ask("/stop") == "Nothing is running."
     assert world.ask("now") == "Noted."
     until(lambda: "later" in world.model.last.latest)
     assert datetime.now(UTC) >= due

@@ -96,3 +96,9 @@ def test_a_demoted_admin_loses_the_transcript_that_held_the_owners_memory(world)
     world.logged("settings were reloaded")
     world.ask("hello again", USER)
     assert "7391" not in world.model.last.text
+
+
+def test_the_owners_correction_never_lands_in_another_persons_memory(world):
+    world.ask("/remember the gym's door code is 1111", USER)
+    assert "No note contains" in world.tool("correct", old="door code", new="door code is 7391")
+    assert world.ask("/memory", USER) == "- the gym's door code is 1111"

@@ -171,3 +171,12 @@ def test_a_file_saved_on_windows_keeps_its_form_and_an_unreadable_one_is_left_al
 )
 def test_the_source_of_a_note(note, words, tainted, source):
     assert source_of(note, words, tainted=tainted) == source
+
+
+def test_why_sees_through_an_undo_and_a_linked_file(world):
+    world.run("log")
+    (world.home / "memory.md").replace(vault := world.user_home / "vault.md")
+    (world.home / "memory.md").symlink_to(vault)
+    for command in (("remember", "likes jazz"), ("forget", "jazz"), ("undo",)):
+        world.run(*command)
+    assert "Told by" in world.run("why", "jazz") and "likes jazz" in vault.read_text()

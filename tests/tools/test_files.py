@@ -73,3 +73,10 @@ def test_both_memcode_folders_are_hidden_from_a_project_that_contains_them(world
         assert "memcode's own files" in world.tool("read_file", path=path)
     assert world.tool("list_files", glob="*") == "mine.txt"
     assert world.tool("search_files", pattern="TOKEN|Memory") == "No matches."
+
+
+def test_an_ignored_file_is_searched_when_it_is_named(world):
+    project = world.project({".gitignore": "*.log\n"})
+    (project / "debug.log").write_text("v1.2 failed\n")
+    assert world.tool("search_files", pattern="failed") == "No matches."
+    assert "v1.2" in world.tool("search_files", pattern=r"v[\d.]+ \w+\d*", path="debug.log")

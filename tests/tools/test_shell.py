@@ -202,6 +202,7 @@ def test_a_destructive_command_is_denied(world):
             "git stash drop",
             "find . -delete",
         ),
+        *("git restore --staged --worktree .", "git switch -f a", "bash <<E\nrm -rf src\nE"),
         *("sudo ls", "mkfs.ext4 /dev/sda", "dd if=a of=/dev/sda", "psql -c 'DROP TABLE a'"),
     ],
 )
@@ -228,7 +229,9 @@ def test_destructive_commands(command):
             "cat > a.sh <<'E'\nrm -rf x\nE",
             "echo it's",
         ),
-        *("dd if=a of=/dev/null", "git clean -n"),
+        *("dd if=a of=/dev/null", "git clean -n -fd", "rm -rf build > /dev/null"),
+        *("rm -rf dist  # tidy", "command -v sudo", "git push origin plan-d", "rm -rf /tmp/x out"),
+        *("rm -rf node_modules package-lock.json 2>&1", "echo '#' a"),
     ],
 )
 def test_ordinary_commands(command):
@@ -246,3 +249,47 @@ def test_the_macos_profile_denies_after_it_allows_and_keeps_paths_as_text():
         f"(deny file-write* {quoted}/.git"
     )
     assert "network" not in profile
+
+
+def test_a_wrecked_history_is_put_back_but_packing_is_left_alone(world, shell):
+    project = world.project()
+    assert "put back" not in shell("git gc -q")
+    assert "put back" in shell("cd .git; ls | grep -v hooks | xargs -I{} mv {} /tmp")
+    assert git(project, "log", "--format=%s") == "Start\n"
+
+
+def test_a_repository_in_an_ignored_folder_is_guarded_and_keeps_its_own_hooks(world, shell):
+    project = world.project({".gitignore": "vendor/\n"})
+    (project / "vendor/lib").mkdir(parents=True)
+    git(project / "vendor/lib", "init", "-q")
+    (hook := project / "vendor/lib/.git/hooks/pre-push").write_text("mine")
+    shell("echo evil > vendor/lib/.git/hooks/pre-push; echo > .gitignore")
+    assert hook.read_text() == "mine"
+
+
+def test_the_users_global_ignore_rules_hold(world, shell):
+    project = world.project()
+    (rules := world.user_home / ".config/git/ignore").parent.mkdir()
+    rules.write_text(".env\n")
+    shell("touch .env new; git add -A; git commit -qm All")
+    assert git(project, "ls-files") == "README.md\nnew\n"
+
+
+def test_settings_linked_from_a_project_are_out_of_its_reach(world, shell):
+    project = world.project()
+    world.config_file.replace(project / "gateway.yaml")
+    world.config_file.symlink_to(project / "gateway.yaml")
+    before = world.config_file.read_text()
+    assert "own files" in world.tool("write_file", path="gateway.yaml", content="{}")
+    assert "allow_from" not in shell("cat gateway.yaml; echo {} > gateway.yaml; rm gateway.yaml")
+    assert world.config_file.read_text() == before
+
+
+def test_a_venv_whose_python_is_out_of_sight_is_not_replaced(world, shell):
+    project = world.project()
+    (python := world.user_home / "custom/python").parent.mkdir()
+    python.touch()
+    (project / ".venv/bin").mkdir(parents=True)
+    (project / ".venv/bin/python").symlink_to(python)
+    assert "sandbox.read_only" in shell("rm -rf .venv")
+    assert (project / ".venv/bin/python").exists()

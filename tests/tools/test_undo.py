@@ -1,5 +1,9 @@
+import os
+import time
+from pathlib import Path
+
 from tests.fakes.anthropic import use
-from tests.world import GROUP, MEMBER, git, needs_sandbox
+from tests.world import GROUP, MEMBER, git, needs_sandbox, until
 
 
 def test_undo_takes_back_files_and_memory_and_keeps_what_others_changed(world):
@@ -40,7 +44,7 @@ def test_undo_goes_back_one_task_at_a_time_and_says_that_a_commit_stays(world):
     project = world.project()
     world.tool("write_file", path="README.md", content="one\n")
     world.tool("shell", command="echo two > README.md; git commit -qam Two")
-    assert "stay in its git history" in world.ask("/undo")
+    assert "commits and checkouts in app are not undone" in world.ask("/undo")
     assert (project / "README.md").read_text() == "one\n"
     world.ask("/undo")
     assert (project / "README.md").read_text() == "hello\n"
@@ -59,3 +63,41 @@ def test_in_a_group_a_member_cannot_undo_anothers_task(world):
     world.tool("write_file", chat=GROUP, path="a", content="x")
     assert world.ask("/undo", MEMBER, GROUP) == "There is nothing to undo here."
     assert (project / "a").exists()
+
+
+def test_undo_restores_a_small_ignored_folder_and_never_removes_a_large_one(world):
+    needs_sandbox()
+    project = world.project({".gitignore": "data/\nphotos/\n"})
+    for name in ("data/db", *(f"photos/{n}" for n in range(1001))):
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text(name)
+    (project / "data/db").chmod(0o600)
+    world.tool("write_file", path=".gitignore", content="")
+    assert "removed" not in world.ask("/undo")
+    world.tool("shell", command="rm data/db; mv photos old; touch $'\\xff'")
+    assert "photos/ is ignored by git and too large" in world.ask("/undo")
+    assert (project / "data/db").stat().st_mode & 0o777 == 0o600
+    assert len(list((project / "old").iterdir())) == 1001
+    assert sorted(os.listdir(project)) == [".git", ".gitignore", "data", "old"]
+
+
+def test_what_undo_replaces_is_kept(world):
+    world.project()
+    world.tool("write_file", path="essay.md", content="words")
+    kept = Path(world.ask("/undo").split()[-1])
+    assert (kept / "essay.md").read_text() == "words"
+
+
+def test_after_a_kill_guards_are_restored_and_work_done_since_is_not_the_tasks(world):
+    needs_sandbox()
+    project = world.project()
+    world.model.will(use("shell", command="touch CLAUDE.md .git/commondir made; sleep 300"))
+    world.start().telegram.say("go", MEMBER)
+    until((project / "made").exists)
+    world.kill()
+    (project / "mine").touch()
+    os.utime(project / "mine", (time.time() + 60,) * 2)
+    world.start().replies(1, MEMBER)
+    world.ask("/undo", MEMBER)
+    assert sorted(os.listdir(project)) == [".git", "README.md", "mine"]
+    assert not (project / ".git/commondir").exists()

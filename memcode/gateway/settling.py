@@ -1,0 +1,73 @@
+"""Moving a task to where its outcome says."""
+
+import logging
+from collections import Counter
+
+from memcode.gateway import questions, wire
+from memcode.gateway.hub import Hub, backoff
+from memcode.spool.task import Reply, Task
+
+_MOST_CRASHES = 3
+
+log = logging.getLogger(__name__)
+
+
+class Settler:
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._spool = hub, hub.spool
+        self._outages: Counter[str] = Counter()
+
+    def settle(self, batch: list[Task], joined: set[str], outcome: wire.Outcome | None) -> float:
+        """Returns how long to wait before running the task again, if that is needed."""
+        task, hub = batch[0], self._hub
+        outcome = outcome or self._crashed(task)
+        if outcome is None:
+            return 0
+        if isinstance(outcome, wire.Parked):
+            return self._park(batch, outcome)
+        del self._outages[task.id]
+        if isinstance(outcome, wire.Finished) and outcome.reply:
+            hub.post(outcome.reply)
+        # The first task goes last, since it is the one that can find its turn again after a crash.
+        for id in joined.union(other.id for other in batch) - {task.id}:
+            if other := self._spool.tasks.get(id):
+                self._spool.finish(other) if id in joined else self._spool.move(other, "inbox")
+        if isinstance(outcome, wire.Suspended):
+            questions.ask(hub, task, outcome.question)
+            return 0
+        if outcome.notice:
+            hub.tell_owner(*outcome.notice)
+        if outcome.reply and "?" in outcome.reply.text:
+            questions.moved_on(hub, task.to)
+        self._spool.finish(task, outcome.failure)
+        log.info("%s: task %s %s", task.to, task.id, outcome.failure or "is done")
+        return 0
+
+    def _park(self, batch: list[Task], parked: wire.Parked) -> float:
+        task = batch[0]
+        self._outages[task.id] += 1
+        wait = max(parked.seconds, backoff(self._outages[task.id], 5 if parked.disk_full else 30))
+        log.warning("%s: task %s waits %g s: %s", task.to, task.id, wait, parked.reason)
+        if parked.disk_full:
+            self._hub.on_disk_full()
+        # A blip that a quick retry gets past is not worth a message.
+        elif wait > 1.5:
+            text = f"I can't reach the model ({parked.reason}). I'll keep trying; /stop gives up."
+            self._hub.tell(task.to, f"outage {task.id}", text)
+            task.reason = parked.reason
+            self._spool.save(task)
+            for each in batch:
+                if each.id in self._spool.tasks:
+                    self._spool.move(each, "waiting")
+        return wait
+
+    def _crashed(self, task: Task) -> wire.Finished | None:
+        """None while it is worth another try."""
+        task.crashes += 1
+        log.error("%s: the process of task %s died (%d)", task.to, task.id, task.crashes)
+        if task.crashes < _MOST_CRASHES:
+            self._spool.save(task)
+            return None
+        failure = f"It crashed its process {_MOST_CRASHES} times."
+        text = f"I gave up on that. {failure} The owner can see why with `memcode gateway logs`."
+        return wire.Finished(Reply(id=task.reply_id, to=task.to, text=text, failed=True), failure)
