@@ -17,7 +17,7 @@ Kind = TypeVar("Kind", bound=msgspec.Struct)
 
 def decode(content: bytes | None, name: object) -> str:
     try:
-        return (content or b"").decode("utf-8-sig").replace("\r\n", "\n")
+        return io.StringIO((content or b"").decode("utf-8-sig"), newline=None).read()
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise Problem(f"{name}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
@@ -38,7 +38,7 @@ def parse(content: bytes | None, name: object) -> tuple[Any, str]:
         fields = YAML().load(head) or {}
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", error)
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
         raise Problem(
             f"{name}:{mark.line + 1 if mark else 1}: {cause}. Put quotes around text with a colon."
         ) from None

@@ -183,5 +183,5 @@ def _replace(content: bytes, number: int | None, line: str | None) -> bytes:
     new = b"" if line is None else line.encode() + ending
     if number is None:
         return content + (ending if content and not content.endswith(b"\n") else b"") + new
-    lines = re.findall(rb"[^\n]*\n|[^\n]+", content)
+    lines = content.splitlines(keepends=True)
     return b"".join([*lines[: number - 1], new, *lines[number:]])

@@ -129,12 +129,16 @@ def test_a_second_gateway_refuses_to_start(world):
     assert world.ask("still there?") == "Noted."
 
 
-def test_stop_and_status_do_not_wait_and_stop_ends_the_command(world):
+def start_long_command(world):
     needs_sandbox()
     project = world.project()
     world.model.will(use("shell", command="touch started; sleep 300"))
     world.start().telegram.say("work")
     until((project / "started").exists)
+
+
+def test_stop_and_status_do_not_wait_and_stop_ends_the_command(world):
+    start_long_command(world)
     children = tasks_running(world)
     assert "Unfinished tasks here: 1" in world.ask("/status")
     assert "running: 1" in world.ask("/queues")
@@ -146,11 +150,7 @@ def test_stop_and_status_do_not_wait_and_stop_ends_the_command(world):
 
 
 def test_a_task_and_its_children_end_when_the_gateway_alone_is_killed(world):
-    needs_sandbox()
-    project = world.project()
-    world.model.will(use("shell", command="touch started; sleep 300"))
-    world.start().telegram.say("work")
-    until((project / "started").exists)
+    start_long_command(world)
     children = world.processes()[1:]
     world.gateway.kill()
     world.gateway.wait()

@@ -152,6 +152,9 @@ def test_a_file_saved_on_windows_keeps_its_form_and_an_unreadable_one_is_left_al
     world.run("remember", "café")
     world.run("forget", "lives in oslo")
     assert file.read_bytes() == "\ufeff* likes tea\r\n- café\r\n".encode()
+    file.write_bytes(b"- one\r- two\r")
+    world.run("forget", "one")
+    assert file.read_bytes() == b"- two\r"
     file.write_bytes(latin := "- ok\n- café\n".encode("latin-1"))
     assert "memory.md:2: this is not UTF-8" in world.run("remember", "x", status=1)
     assert world.ask("hello") == "Noted."
