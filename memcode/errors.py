@@ -17,5 +17,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(known)}." if known else "There are none yet."
 
 
+def valid(text: str) -> str:
+    """Text that can be stored. File names and half an emoji may hold what UTF-8 can't."""
+    return text.encode(errors="replace").decode()
+
+
 def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -49,19 +49,28 @@ class Ledger:
     def cap(self, day: Day) -> float:
         return self._budget.daily_usd if day.raised_to is None else day.raised_to
 
+    def refusal(self, day: Day, *, for_owner: bool) -> OverBudget | None:
+        spent, cap = round(day.spent, 9), self.cap(day)
+        if spent < self._limit(day, for_owner):
+            return None
+        return OverBudget(_date(), cap, owner_may_go_on=spent < cap)
+
+    def _limit(self, day: Day, for_owner: bool) -> float:
+        return self.cap(day) * (1 if for_owner else 1 - self._budget.owner_share)
+
     def reserve(self, task: str, estimate: float, *, for_owner: bool) -> bool:
         """False means that calls in flight may use what is left: ask again when they settle."""
         with self._changing() as day:
-            cap = self.cap(day)
-            limit = cap if for_owner else cap * (1 - self._budget.owner_share)
-            if round(day.spent, 9) >= limit:
-                raise OverBudget(_date(), cap, owner_may_go_on=round(day.spent, 9) < cap)
+            if refusal := self.refusal(day, for_owner=for_owner):
+                raise refusal
             day.reserved = {
                 other: (usd, since)
                 for other, (usd, since) in day.reserved.items()
                 if other != task and abs(time.time() - since) < _RESERVATION_S
             }
-            if day.spent + sum(usd for usd, _ in day.reserved.values()) >= limit:
+            if day.spent + sum(usd for usd, _ in day.reserved.values()) >= self._limit(
+                day, for_owner
+            ):
                 return False
             day.reserved[task] = (estimate, time.time())
             return True

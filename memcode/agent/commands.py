@@ -29,9 +29,10 @@ def reset(caller: Caller) -> str:
     """Start a fresh transcript. Memory stays."""
     seen = max((post.number for post in caller.conversation.posts()), default=0)
     begun = [id for b in of(Began, Turn(caller.log).segment) for id in b.tasks + b.abandons]
-    unfinished = [id for id in begun if id in caller.spool.tasks]
-    caller.log.start_segment(Began([], 0, None, seen, abandons=unfinished), Ended("", ""))
-    return "Started afresh. What I remember stays."
+    caller.ends = [id for id in dict.fromkeys(begun) if id in caller.spool.tasks]
+    caller.log.start_segment(Began([], 0, None, seen, abandons=caller.ends), Ended("", ""))
+    dropped = (f"Dropped, unfinished: {_start(caller.spool.tasks[id])}" for id in caller.ends)
+    return "\n".join(["Started afresh. What I remember stays.", *dropped])
 
 
 @operation(Effect.OBSERVE, command="status")
@@ -71,7 +72,7 @@ def queues(caller: Caller) -> str:
     ]
     for task in tasks[:15]:
         why = f" ({task.reason})" if spool.stage(task) == "waiting" else ""
-        start = " ".join(task.text.split())[:60]
+        start = _start(task) if sees_all or task.sender == caller.task.sender else "someone else's"
         lines.append(f"- {spool.stage(task)}, {task.lane}, {task.to}: {start}{why}")
     return "\n".join(lines)
 
@@ -89,6 +90,10 @@ def budget(caller: Caller, amount: str = "") -> str:
     day = ledger.today()
     calls = f"{day.calls} model call{'' if day.calls == 1 else 's'}"
     return f"Spent today: ${day.spent:.2f} of ${ledger.cap(day):.2f}, in {calls}."
+
+
+def _start(task: Task) -> str:
+    return " ".join(task.text.split())[:60]
 
 
 def _others(caller: Caller) -> list[Task]:

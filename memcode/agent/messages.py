@@ -29,14 +29,13 @@ def said(caller: Caller, task: Task, shown: list[Media]) -> Said:
     parts = [f"[{when}{who}{edit}]"]
     if task.quoted:
         parts.append(outside(task.quoted) if task.outside else task.quoted)
-    is_own = bool(task.quoted) or not task.outside
     if task.text:
-        parts.append(task.text if is_own else outside(task.text))
+        parts.append(task.text if task.is_own else outside(task.text))
     already = len(shown)
     parts += [_attachment(caller, attachment, shown) for attachment in task.attachments]
     # A document is seldom the sender's own writing. A photo usually is their own.
     has_documents = any(attachment.name != "photo.jpg" for attachment in task.attachments)
-    words = task.text if is_own else ""
+    words = task.text if task.is_own else ""
     return Said("\n".join(parts), words, shown[already:], outside=task.outside or has_documents)
 
 

@@ -88,10 +88,10 @@ class Model:
             return
         about_media = failure.kind == "rejected" and bool(_ABOUT_MEDIA.search(failure.message))
         remedy = "media" if about_media else failure.kind
-        tried = any(prefix.remedy == remedy for prefix in of(Prefix, turn.steps))
+        tried = sum(prefix.remedy == remedy for prefix in of(Prefix, turn.steps))
         if failure.kind == "outage" and failure.usage:
             # Each of these is paid for, so they are not retried for ever.
-            if sum(prefix.remedy == remedy for prefix in of(Prefix, turn.steps)) >= _MOST_BREAKS:
+            if tried >= _MOST_BREAKS:
                 raise Problem(f"The answer keeps breaking off ({failure.message}). Try later.")
             turn.record(replace(turn.prefix, remedy=remedy, drops_media=False))
         if failure.kind == "outage" or (failure.kind == "overloaded" and tried):

@@ -8,21 +8,20 @@ from memcode.agent.turn import Turn, of, since
 from memcode.models import routing
 from memcode.operations.caller import Caller
 from memcode.spool.task import Task
-from memcode.steps.step import Began, Ended, Media, Prefix, Said, Step, Summary, Tool
+from memcode.steps.step import Began, Ended, Media, Prefix, Said, Step, Tool
+
+_CACHE_S = 600
 
 
 def begin(turn: Turn, caller: Caller, tasks: list[Task], tools: list[Tool]) -> None:
     settings, task = caller.settings, caller.task
     text = "\n".join(each.text for each in tasks)
-    # The prefix right after a summary only carried a turn on: there is no cache worth keeping.
-    own = turn.log.steps[2:] if of(Summary, turn.log.steps[:1]) else turn.log.steps
-    chosen = [prefix.model for prefix in of(Prefix, own) if not prefix.remedy]
-    used = chosen[-1] if chosen else None
+    used, effort = _cached_choices(turn)
     model = routing.choose_model(settings, task.agent, task.channel, text, used)
     began = Began(
         [each.id for each in tasks],
         time.time(),
-        routing.choose_effort(settings, task.agent, model, text),
+        routing.choose_effort(settings, task.agent, model, text, effort if model == used else None),
         posts_seen=turn.began.posts_seen if turn.began else 0,
     )
     steps: list[Step] = [began]
@@ -42,6 +41,14 @@ def begin(turn: Turn, caller: Caller, tasks: list[Task], tools: list[Tool]) -> N
     turn.log.append(*steps, *(messages.said(caller, each, shown) for each in tasks))
 
 
+def _cached_choices(turn: Turn) -> tuple[str | None, str | None]:
+    """The last turn's model and effort, while changing either would throw a cache away."""
+    chosen = [prefix.model for prefix in of(Prefix, turn.log.steps) if not prefix.remedy]
+    if turn.began and chosen and turn.seconds < _CACHE_S:
+        return chosen[-1], turn.began.effort
+    return None, None
+
+
 def refresh(turn: Turn, caller: Caller, model: str, tools: list[Tool]) -> list[Step]:
     """Steps that bring the prompt up to date with the files.
 
@@ -50,10 +57,8 @@ def refresh(turn: Turn, caller: Caller, model: str, tools: list[Tool]) -> list[S
     """
     instructions, notes = context.gather(caller)
     # Anyone in a group may have written its notes.
-    foreign = (
-        [] if caller.task.reader or not notes else [Said("[Notes are the group's]", outside=True)]
-    )
-    foreign = [] if turn.tainted else foreign
+    is_foreign = notes and not caller.task.reader and not turn.tainted
+    foreign = [Said("[Notes are the group's]", outside=True)] if is_foreign else []
     old = turn.prefix
     if (
         old

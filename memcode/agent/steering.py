@@ -57,18 +57,20 @@ def switch_footer(caller: Caller, state: Literal["on", "off"]) -> str:
 
 
 @operation(Effect.LOCAL_MUTATION, command="stop", timing="on_arrival")
-def stop(caller: Caller) -> str:
-    """Stop what is running or waiting in this chat."""
+def stop(caller: Caller, id: str = "") -> str:
+    """Stop what is running or waiting in this chat, or one task of it."""
     stopped = [
         task
         for task in caller.spool.tasks.values()
         if task.to == caller.task.to
-        and task.not_before <= time.time()
+        and (task.id == id if id else task.not_before <= time.time())
         and task.seq < caller.task.seq
         and (caller.role == "admin" or task.sender == caller.task.sender)
     ]
     for task in stopped:
         caller.spool.finish(task)
+    if id and not stopped:
+        raise Problem("Nothing was stopped: no task here has that id. Send /stop alone.")
     if not stopped:
         return "Nothing is running."
     more = f" {len(stopped)} tasks" if len(stopped) > 1 else ""

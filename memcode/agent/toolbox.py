@@ -65,7 +65,7 @@ class Toolbox:
         except (Problem, OSError) as fault:
             if is_disk_full(fault):
                 raise
-            output = Output(self._caller.mask(str(fault)).encode(errors="replace").decode(), True)
+            output = Output(self._caller.mask(str(fault)), True)
         text = messages.outside(output.text) if output.outside else output.text
         return Result(
             call.id,

@@ -1,6 +1,7 @@
 """The terminal's side of the spool: it drops tasks into the inbox, and takes its own replies."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from memcode import disk
@@ -9,26 +10,49 @@ from memcode.spool.queues import Spool
 from memcode.spool.task import Reply, Task
 
 
-def draft_file(home: Home, address: str) -> Path:
+def draft_file(home: Home, task: str) -> Path:
     """Holds the answer that is being written."""
-    return home.state / "drafts" / disk.file_name(address)
+    return home.state / "drafts" / task
 
 
 class Terminal:
     def __init__(self, home: Home, address: str) -> None:
         self._home, self._address = home, address
         self._spool = Spool(home)
+        self._own = ""
 
-    def replies(self) -> Iterator[Reply]:
+    @contextlib.contextmanager
+    def awaiting(self, id: str) -> Iterator[set[str]]:
+        """Keep other terminals from taking a task's replies.
+
+        Yields the tasks to show replies for: this one, and those that it may set going again.
+        """
+        earlier = {t.id for t in Spool(self._home).tasks.values() if t.lane == "chat"}
+        self._own = id
+        with disk.lock(self._claim(id)):
+            try:
+                yield earlier | {id}
+            finally:
+                self._claim(id).unlink()
+
+    def replies(self, parents: Container[str] | None) -> Iterator[Reply]:
         """Each leaves the outbox once the caller has shown it."""
         with disk.lock(self._home.lock("terminal")):
             waiting = [r for r in self._spool.read("outbox", Reply) if r.to == self._address]
             for reply in sorted(waiting, key=lambda reply: reply.seq):
-                yield reply
-                self._spool.finish(reply)
+                if (parents is None or reply.parent in parents) and not self._is_claimed(reply):
+                    yield reply
+                    self._spool.finish(reply)
+
+    def _is_claimed(self, reply: Reply) -> bool:
+        claim = self._claim(reply.parent)
+        return reply.parent != self._own and claim.exists() and disk.is_locked(claim)
+
+    def _claim(self, id: str) -> Path:
+        return self._home.lock(f"terminal-{id}")
 
     def draft(self) -> str:
-        return (disk.read(draft_file(self._home, self._address)) or b"").decode()
+        return (disk.read(draft_file(self._home, self._own)) or b"").decode()
 
     def is_busy(self, drop: Path, id: str) -> bool:
         """Whether a reply can be expected without an answer or the end of an outage."""

@@ -6,6 +6,7 @@ import select
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -38,7 +39,7 @@ def chat(message: str | None = None, agent: str | None = None, project: str | No
     if not config.model_key and sys.stdin.isatty() and not (message or "").startswith("/"):
         ask_for_model_key()
         config = load_config()
-    with contextlib.closing(_Session(home, agent, project)) as session:
+    with contextlib.closing(_Session(home, agent, project, message is None)) as session:
         if message is None:
             _converse(session)
         elif not session.say(message, config):
@@ -75,13 +76,14 @@ def _read_typed() -> str:
 
 
 class _Session:
-    def __init__(self, home: Home, agent: str | None, project: str | None) -> None:
+    def __init__(self, home: Home, agent: str | None, project: str | None, shows_all: bool) -> None:
+        self._shows_all = shows_all
         self._home, self._agent, self._project = home, agent, project
         self._terminal = Terminal(home, MAIN_TERMINAL)
         self._embedded: Embedded | None = None
         self._closing = contextlib.ExitStack()
         self._streamed = ""
-        self._failed = False
+        self._outcomes: list[bool] = []
 
     def say(self, text: str, config: Config) -> bool:
         """Returns whether it was answered without a failure."""
@@ -90,29 +92,34 @@ class _Session:
             text, MAIN_TERMINAL, self._agent, self._project, os.urandom(8).hex(), lane="chat"
         )
         drops.check(drop, config.settings)
-        file, id = drops.submit(self._home, drop), drops.id_of(drop)
-        self._failed = False
-
-        def busy() -> bool:
-            still = self._terminal.is_busy(file, id)
-            self.show_replies()
-            if still and sys.stdout.isatty() and (draft := self._terminal.draft()):
-                self._stream(draft)
-            return still
-
+        id = drops.id_of(drop)
+        self._outcomes.clear()
         try:
-            self._wait(busy, config)
+            with self._terminal.awaiting(id) as parents:
+                file = drops.submit(self._home, drop)
+                self._wait(lambda: self._look(file, id, parents), config)
         except KeyboardInterrupt:
-            if text == "/stop":
+            if text.startswith("/stop"):
                 raise
             click.echo()
             self._streamed = ""
-            self.say("/stop", config)
+            self.say(f"/stop {id}", config)
             return False
         if (task := self._terminal.unfinished(id)) and not task.awaits_answer:
             click.echo("Your message is saved, and runs when the model is back.", err=True)
             return False
-        return not self._failed
+        if not self._outcomes:
+            click.echo("The task was stopped from elsewhere.", err=True)
+        return bool(self._outcomes) and all(self._outcomes)
+
+    def _look(self, file: Path, id: str, parents: set[str]) -> bool:
+        """Show what is new. Returns whether there is more to wait for."""
+        busy = self._terminal.is_busy(file, id)
+        # With -m, a script reads the output, and wants only its own answer.
+        self.show_replies(None if self._shows_all else parents)
+        if busy and sys.stdout.isatty() and (draft := self._terminal.draft()):
+            self._stream(draft)
+        return busy
 
     def _wait(self, busy: Callable[[], bool], config: Config) -> None:
         """Whoever holds the runner's lock does the work: a gateway, another terminal, or this."""
@@ -133,12 +140,12 @@ class _Session:
 
         return self._closing.enter_context(contextlib.closing(Embedded(self._home, config, server)))
 
-    def show_replies(self) -> None:
-        for reply in self._terminal.replies():
+    def show_replies(self, parents: set[str] | None = None) -> None:
+        for reply in self._terminal.replies(parents):
             self._show(reply)
 
     def _show(self, reply: Reply) -> None:
-        self._failed |= reply.failed
+        self._outcomes.append(not reply.failed)
         self._stream(reply.text)
         self._streamed = ""
         click.echo()

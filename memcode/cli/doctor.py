@@ -157,9 +157,9 @@ def check_gateway(home: Home, *, must_run: bool) -> Iterator[Finding]:
     for name, state in running.channels.items():
         yield "FIX" if state.startswith("disconnected") else "ok", f"{name} is {state}"
     if must_run:
-        if not running.channels:
+        if running.has_model is not None and not running.channels:
             yield "note", "No channel is set up. Run: memcode gateway setup"
-        if not running.has_model:
+        if running.has_model is False:
             yield "note", f"No model key. Put ANTHROPIC_API_KEY=… in {config_folder() / '.env'}."
         yield from (("FIX", problem) for problem in running.problems)
 

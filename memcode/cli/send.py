@@ -9,6 +9,7 @@ from memcode.cli.opening import open_home
 from memcode.config.mask import Mask
 from memcode.gateway import status
 from memcode.spool import drops
+from memcode.spool.queues import Spool
 
 
 @click.command()
@@ -32,6 +33,9 @@ def send(
     to = to or roles.owner_chat(config)
     drop = drops.Drop(Mask(config.secrets)(words), to, agent, project, id, outside=outside)
     drops.check(drop, config.settings)
+    if id and Spool(home).has_task(drops.id_of(drop)):
+        click.echo(f'Not queued: the id "{id}" has been used.')
+        return
     drops.submit(home, drop)
     later = "" if status.read(home) else " It runs once `memcode gateway` is started."
     where = "shows in `memcode chat`" if to == roles.MAIN_TERMINAL else f"goes to {to}"

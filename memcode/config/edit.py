@@ -86,9 +86,11 @@ def _keep_typing(typed: str, before: str, after: str) -> str:
             continue
         if start not in place or (end > start and end - 1 not in place):
             return after
-        own[place[start] : place[end - 1] + 1 if end > start else place[start]] = new[
-            new_start:new_end
-        ]
+        lines = slice(place[start], place[end - 1] + 1 if end > start else place[start])
+        # The library drops the comments that follow a deleted key, though they are the next one's.
+        added = new[new_start:new_end]
+        comments = [x for x in own[lines] if x.lstrip()[:1] in ("", "#") and x not in added]
+        own[lines] = added + comments
     return "".join(f"{line}\n" for line in own)
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
+from memcode.errors import valid
+
 MASK = "[secret]"
 
 
@@ -19,9 +21,10 @@ class Mask:
         self._forms = sorted(forms, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
+        """All outside text passes through here, so this is also where it is made storable."""
         for form in self._forms:
             text = text.replace(form, MASK)
-        return text
+        return valid(text)
 
     def head(self, text: str) -> str:
         """Mask text that was cut short, leaving out an end that may be the start of a secret."""

@@ -94,7 +94,7 @@ async def _show_progress(hub: Hub, task: Task, written: list[str]) -> None:
 
 
 async def _write_drafts(hub: Hub, task: Task, written: list[str]) -> None:
-    file, drafted = terminal.draft_file(hub.home, task.to), ""
+    file, drafted = terminal.draft_file(hub.home, task.id), ""
     try:
         while True:
             await asyncio.sleep(_TERMINAL_S)

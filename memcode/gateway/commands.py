@@ -6,10 +6,6 @@ from memcode.operations.operation import commands
 from memcode.spool.task import Reply, Task
 
 
-def reply_to(task: Task, text: str, *, failed: bool = False) -> Reply:
-    return Reply(id=task.reply_id, to=task.to, text=text, answers=task.message_id, failed=failed)
-
-
 def waits_its_turn(task: Task) -> bool:
     found = commands().get(task.command[0]) if task.kind == "command" else None
     return task.kind == "message" or (found is not None and found.timing == "in_order")
@@ -23,5 +19,5 @@ def run(caller: Caller) -> Reply:
             raise Problem(f"There is no command /{name}. {suggest(name, commands())} See /help.")
         output = found.call(caller, found.bind_text(rest))
     except Problem as problem:
-        return reply_to(caller.task, caller.mask(str(problem)), failed=True)
-    return reply_to(caller.task, output.text, failed=output.failed)
+        return caller.task.reply(caller.mask(str(problem)), failed=True)
+    return caller.task.reply(output.text, failed=output.failed)

@@ -4,6 +4,7 @@ import getpass
 import logging
 import re
 import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Intake:
     def __init__(self, hub: Hub, runner: Runner, on_new_owner: Callable[[], None]) -> None:
         self._hub, self._runner, self._on_new_owner = hub, runner, on_new_owner
         self._deferred: set[Path] = set()
+        self._overheard: deque[Task] = deque(maxlen=100)
         self._strangers: set[str] = set()
 
     def accept(self, incoming: Incoming) -> None:
@@ -46,7 +48,7 @@ class Intake:
             log.exception("%s: a message could not be taken in", task.to)
             if roles.role_of(self._hub.config, task.sender):
                 text = "I couldn't take that message in. `memcode gateway logs` says why."
-                self._hub.tell(task.to, f"unread {task.id}", text)
+                self._hub.post(task.reply(text))
 
     def _take(self, incoming: Incoming) -> None:
         hub, task = self._hub, incoming.task
@@ -65,11 +67,19 @@ class Intake:
         if incoming.edits and self._absorbs_edit(incoming.edits, task):
             return
         if not self._is_for_us(incoming):
+            if task.album:
+                self._overheard.append(task)
             return
         if task.text != "/stop" and self._is_over_cap(task.sender, task.lane):
             text = "Too many of your messages are waiting, so I'm not taking more. Send them later."
             hub.tell(task.to, f"full {task.sender} {time.time() // 600}", text)
             return
+        # The mention may be on any one picture of an album, or be edited in afterwards.
+        for other in list(self._overheard):
+            if (other.album, other.to) == (task.album, task.to):
+                self._overheard.remove(other)
+                if other.id != incoming.edits:
+                    self._admit(other)
         self._admit(task)
 
     def adopt_drops(self) -> bool:
@@ -126,14 +136,13 @@ class Intake:
         return task
 
     def _read(self, task: Task) -> None:
-        # Clients cut names and quotes in the middle of an emoji, which leaves invalid text.
         task.text, task.quoted, task.sender_name = (
-            self._hub.mask(text).strip().encode(errors="replace").decode()
-            for text in (task.text, task.quoted, task.sender_name)
+            self._hub.mask(text).strip() for text in (task.text, task.quoted, task.sender_name)
         )
-        is_own = bool(task.quoted) or not task.outside
-        if is_own and (found := _COMMAND.match(task.text)):
+        if task.is_own and (found := _COMMAND.match(task.text)):
             name = found[1].lower()
+            # Telegram adds whatever was in the link that opened the chat.
+            task.text = task.text[: found.end()] if name == "start" else task.text
             task.kind, task.text = (
                 "command",
                 f"/{_ALIASES.get(name, name)}{task.text[found.end() :]}",
@@ -155,7 +164,13 @@ class Intake:
         """Whether an edit needs no turn of its own. An edit never runs a command."""
         spool = self._hub.spool
         original = spool.tasks.get(id) or spool.ended(id, Task)
-        if edit.kind == "command" or (original and original.text == edit.text):
+        if original and original.text == edit.text:
+            return True
+        if edit.kind == "command":
+            if original and original.kind == "command":
+                self._hub.post(
+                    edit.reply("An edited command doesn't run. Send it as a new message.")
+                )
             return True
         if original is None or original.kind == "command":
             return False

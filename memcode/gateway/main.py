@@ -2,6 +2,8 @@
 
 import contextlib
 import gc
+import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 
@@ -10,6 +12,8 @@ from memcode.errors import Problem
 from memcode.gateway import status
 from memcode.gateway.fork_server import Server
 from memcode.home.paths import Home
+
+_BEHIND_TERMINAL = "The gateway starts once the turn that `memcode chat` is running has ended."
 
 
 def serve(*, until: Callable[[], bool] | None = None) -> None:
@@ -21,7 +25,10 @@ def serve(*, until: Callable[[], bool] | None = None) -> None:
         # Imported after the fork, because tasks need none of it.
         from memcode.gateway import service
 
-        # A terminal may be in the middle of a turn that it runs itself.
+        waiting = [_BEHIND_TERMINAL] if disk.is_locked(home.lock("runner")) else []
+        status.write(home, status.Status(os.getpid(), time.time(), problems=waiting))
+        for line in waiting:
+            print(line, file=sys.stderr)
         with disk.lock(home.lock("runner")):
             service.run(home, server, until)
 

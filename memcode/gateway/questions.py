@@ -28,9 +28,9 @@ def ask(hub: Hub, task: Task, question: Question) -> None:
     chat = Conversation(hub.home, to)
     chat.choose(asked=[*chat.choices().asked, question.code])
     # Asked before it is suspended: after a crash between the two, it runs into the same question.
-    hub.post(Reply(id=_reply_id(task, question), to=to, text=text, buttons=buttons))
+    hub.post(Reply(id=_reply_id(task, question), parent=task.id, to=to, text=text, buttons=buttons))
     if not is_owners:
-        hub.tell(task.to, f"asked {task.id}", "That needs the owner's yes. I have asked them.")
+        hub.post(task.reply("That needs the owner's yes. I have asked them.", occasion="asked"))
     task.question, task.reason = question, f"question {question.code}"
     task.answers.pop(question.action, None)
     hub.spool.save(task)

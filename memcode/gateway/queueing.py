@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import takewhile
 
+from memcode.config.settings import TERMINAL
 from memcode.spool.task import Task
 
 _MOST_JOINED = 50
@@ -45,15 +46,16 @@ def _next_batch(queue: list[Task], delays: Mapping[str, float]) -> list[Task]:
     batch = [head, *takewhile(lambda task: _can_join(head, task), queue[1:_MOST_JOINED])]
     if not any(task.id in delays for task in batch):
         return batch
-    # Commands need no model, so an outage doesn't hold them up.
-    commands = (task for task in queue if task.kind == "command")
-    return [task for task in list(commands)[:1] if task.id not in delays and not batch[-1].album]
+    # Commands need no model, so an outage doesn't hold them up. An album is soon complete.
+    command = next((task for task in queue if task.kind == "command"), None)
+    return [command] if command and command.id not in delays and not batch[-1].album else []
 
 
 def _can_join(head: Task, task: Task) -> bool:
     return (
         head.kind == task.kind == "message"
         and head.lane == task.lane == "chat"
+        and head.channel != TERMINAL  # Each terminal waits for a reply of its own.
         and (head.sender, head.agent, head.project) == (task.sender, task.agent, task.project)
         and not (head.question or task.question or head.crashes)
     )

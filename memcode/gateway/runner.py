@@ -6,6 +6,7 @@ import logging
 import time
 
 from memcode.access import roles
+from memcode.config.current import Config
 from memcode.config.settings import TERMINAL
 from memcode.errors import is_disk_full
 from memcode.gateway import queueing, wire
@@ -13,7 +14,7 @@ from memcode.gateway.attending import attend
 from memcode.gateway.hub import Hub
 from memcode.gateway.settling import Settler
 from memcode.gateway.workers import Died, Workers
-from memcode.spool.task import Reply, Task
+from memcode.spool.task import Task
 
 _QUICK_AT_ONCE = 2
 _ALBUM_S = 1.0
@@ -44,6 +45,20 @@ class Runner:
             and self._spool.stage(task) == "inbox"
             and not task.question
         )
+
+    def end_demoted(self, earlier: Config) -> None:
+        """Work that has begun must not go on under a role that its sender has lost."""
+        ranks = [None, "guest", "user", "member", "admin"]
+        for task in list(self._spool.tasks.values()):
+            was, now = (
+                roles.role_of(config, task.sender) for config in (earlier, self._hub.config)
+            )
+            if ranks.index(now) < ranks.index(was) and not self.is_untouched(task):
+                if now:
+                    self._hub.post(
+                        task.reply("I stopped, because your role has changed.", failed=True)
+                    )
+                self._spool.finish(task, f"{task.sender} is no longer {was}.")
 
     def knows_command(self, name: str) -> bool:
         return name in self._workers.commands
@@ -82,7 +97,7 @@ class Runner:
         importlib.import_module(self._workers.commands[task.command[0]].module)
         hub = self._hub
         if (role := roles.role_of(hub.config, task.sender)) and not self._spool.has_reply(
-            task.reply_id
+            task.reply("").id
         ):
             hub.post(commands.run(Caller(hub.config, hub.home, self._spool, task, role)))
         self._spool.finish(task)
@@ -154,9 +169,8 @@ class Runner:
         joined: set[str] = set()
         try:
             outcome = await self._outcome(batch, joined)
-            if batch[0].id in self._spool.tasks and (
-                wait := self._settler.settle(batch, joined, outcome)
-            ):
+            if batch[0].id in self._spool.tasks:
+                wait = self._settler.settle(batch, joined, outcome)
                 self._delays[batch[0].id] = time.monotonic() + wait
         except OSError as error:
             self._hub.report(error)
@@ -177,7 +191,7 @@ class Runner:
                 f"I stopped at the time limit of {minutes:g} minutes for one task (limits.minutes"
                 ' in gateway.yaml). Say "continue" to go on.'
             )
-            return wire.Finished(Reply(id=task.reply_id, to=task.to, text=text, failed=True), text)
+            return wire.Finished(task.reply(text, failed=True), text)
         except Died:
             return None
         except Exception as error:

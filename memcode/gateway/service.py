@@ -113,6 +113,7 @@ class Gateway:
         logs.configure(self._home, config, echo=self._echo)
         if not config.faults and config != earlier:
             log.info("The settings were reloaded.")
+        self._runner.end_demoted(earlier)
         self._follow(earlier)
 
     def _follow(self, earlier: Config | None) -> None:

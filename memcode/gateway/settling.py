@@ -5,7 +5,7 @@ from collections import Counter
 
 from memcode.gateway import questions, wire
 from memcode.gateway.hub import Hub, backoff
-from memcode.spool.task import Reply, Task
+from memcode.spool.task import Task
 
 _MOST_CRASHES = 3
 
@@ -30,8 +30,10 @@ class Settler:
             hub.post(outcome.reply)
         # The first task goes last, since it is the one that can find its turn again after a crash.
         for id in joined.union(other.id for other in batch) - {task.id}:
-            if other := self._spool.tasks.get(id):
-                self._spool.finish(other) if id in joined else self._spool.move(other, "inbox")
+            if (other := self._spool.tasks.get(id)) and id in joined:
+                self._spool.finish(other)
+            elif other:
+                self._spool.move(other, "inbox")
         if isinstance(outcome, wire.Suspended):
             questions.ask(hub, task, outcome.question)
             return 0
@@ -53,7 +55,7 @@ class Settler:
         # A blip that a quick retry gets past is not worth a message.
         elif wait > 1.5:
             text = f"I can't reach the model ({parked.reason}). I'll keep trying; /stop gives up."
-            self._hub.tell(task.to, f"outage {task.id}", text)
+            self._hub.post(task.reply(text, occasion="outage"))
             task.reason = parked.reason
             self._spool.save(task)
             for each in batch:
@@ -70,4 +72,4 @@ class Settler:
             return None
         failure = f"It crashed its process {_MOST_CRASHES} times."
         text = f"I gave up on that. {failure} The owner can see why with `memcode gateway logs`."
-        return wire.Finished(Reply(id=task.reply_id, to=task.to, text=text, failed=True), failure)
+        return wire.Finished(task.reply(text, failed=True), failure)

@@ -13,7 +13,8 @@ class Status(Struct):
     pid: int = 0
     started: float = 0
     channels: dict[str, str] = {}
-    has_model: bool = False
+    has_model: bool | None = None
+    """None until the settings have been read."""
     problems: list[str] = []
 
 

@@ -7,7 +7,7 @@ import socket
 import time
 
 from memcode import catalog, disk
-from memcode.access.ledger import OverBudget
+from memcode.access.ledger import Ledger, OverBudget
 from memcode.access.roles import OWNER
 from memcode.agent import closing, loop, opening
 from memcode.agent.model import AccountTrouble, Model, Outage
@@ -16,6 +16,7 @@ from memcode.agent.turn import Turn, of
 from memcode.errors import Problem, is_disk_full
 from memcode.gateway import commands, logs, upkeep, wire
 from memcode.gateway.link import GRACE_S, Link, Stopped
+from memcode.home import changes
 from memcode.home.paths import Home
 from memcode.operations.caller import Caller
 from memcode.spool.queues import Spool
@@ -54,8 +55,11 @@ def _attempt(caller: Caller, tasks: list[Task], link: Link) -> wire.Outcome:
                 with link.interruptible():
                     held.enter_context(disk.lock(caller.conversation.lock))
                     close_interrupted(caller)
+            changes.catch_up(caller.home)
             if caller.task.kind == "command":
-                return wire.Finished(commands.run(caller))
+                reply = commands.run(caller)
+                link.send(wire.Joined(caller.ends))
+                return wire.Finished(reply)
             return _converse(caller, tasks, link)
     except Suspend as suspension:
         return wire.Suspended(suspension.question)
@@ -63,7 +67,7 @@ def _attempt(caller: Caller, tasks: list[Task], link: Link) -> wire.Outcome:
         return wire.Parked(caller.mask(str(outage)), outage.retry_after)
     except Problem as problem:
         link.send(wire.Joined([task.id for task in tasks]))
-        return wire.Finished(commands.reply_to(caller.task, caller.mask(str(problem)), failed=True))
+        return wire.Finished(caller.task.reply(caller.mask(str(problem)), failed=True))
     except OSError as error:
         if not is_disk_full(error):
             raise
@@ -80,6 +84,8 @@ def _converse(caller: Caller, tasks: list[Task], link: Link) -> wire.Finished:
     resumes = turn.began is not None and turn.began.tasks[:1] == [task.id]
     if not resumes:
         _check_can_begin(caller)
+        if task.lane == "background" and (spent := _over_budget(caller)):
+            return _drop_for(spent.occasion, str(spent))
         opening.begin(turn, caller, tasks, tools.describe())
     assert turn.began
     joined = turn.began.tasks
@@ -102,9 +108,19 @@ def _converse(caller: Caller, tasks: list[Task], link: Link) -> wire.Finished:
         _share_with_group(caller, [each for each in tasks if each.id in joined], ended)
     turn.record(ended)
     if notice and task.lane == "background":
-        # Nobody is waiting, and a job that runs each minute must not say this each minute.
-        return wire.Finished(None, ended.text, notice)
+        return _drop_for(*notice)
     return wire.Finished(_reply(caller, ended), notice=None if caller.audience == OWNER else notice)
+
+
+def _over_budget(caller: Caller) -> OverBudget | None:
+    ledger = Ledger(caller.home, caller.settings.budget)
+    return ledger.refusal(ledger.today(), for_owner=False)
+
+
+def _drop_for(occasion: str, reason: str) -> wire.Finished:
+    """Nobody is waiting, and a job that runs each minute must not say this each minute."""
+    notice = f"{reason} Until then, background tasks go to failed/ and are not run later."
+    return wire.Finished(None, reason, (occasion, notice))
 
 
 def _check_can_begin(caller: Caller) -> None:
@@ -122,14 +138,16 @@ def _check_can_begin(caller: Caller) -> None:
 
 def _share_with_group(caller: Caller, tasks: list[Task], ended: Ended) -> None:
     number = max((post.number for post in caller.conversation.posts()), default=0)
-    said = [(task.sender_name, task.text) for task in tasks] + [(caller.task.agent, ended.text)]
+    # A script's prompt was never posted. Only its reply is.
+    said = [(task.sender_name, task.text) for task in tasks if task.message_id]
+    said.append((caller.task.agent, ended.text))
     for offset, (author, text) in enumerate(said, 1):
         post = Post(number + offset, caller.transcript, caller.role, author, text[:4000])
         caller.conversation.add_post(post)
 
 
 def _reply(caller: Caller, ended: Ended) -> Reply:
-    reply = commands.reply_to(caller.task, ended.text, failed=ended.failed)
+    reply = caller.task.reply(ended.text, failed=ended.failed)
     chosen = caller.conversation.choices().footer
     reply.footer = ended.footer if (caller.settings.footer if chosen is None else chosen) else ""
     reply.files, reply.markdown = ended.files, not ended.failed

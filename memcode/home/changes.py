@@ -12,7 +12,7 @@ from msgspec import Struct
 from memcode import disk
 from memcode.errors import Problem, is_disk_full
 from memcode.home.git import GitFailed
-from memcode.home.lines import replay
+from memcode.home.lines import Replayed, replay
 from memcode.home.paths import Home
 from memcode.home.repository import Repository
 
@@ -41,6 +41,9 @@ class Edit(Struct):
     before: bytes | None
     after: bytes | None
 
+    def onto(self, content: bytes | None) -> Replayed:
+        return replay(self.before, self.after, content, self.path)
+
 
 class Change(Struct):
     id: str
@@ -66,7 +69,7 @@ class Changes:
         saved = [(file, msgspec.json.decode(file.read_bytes(), type=Change)) for file in files]
         for file, change in saved:
             if not change.applied:
-                self._write_files(change)
+                self._write_files(change.edits)
                 disk.write(file, msgspec.json.encode(msgspec.structs.replace(change, applied=True)))
         if self.repository.why_commits_wait():
             return
@@ -74,8 +77,7 @@ class Changes:
             if is_new:
                 self._commit_by_hand(self._hand_edits(), "Start the home", "imported")
             # A checkout or an aborted rebase may have taken the waiting edits out of the files.
-            for path, missing in self._missing_since([change for _, change in saved]).items():
-                _put(self._home.root / path, missing)
+            self._write_files(self._net_edits([e for _, c in saved if c.applied for e in c.edits]))
             for file, change in saved:
                 self._commit(file, change, check_history=True)
 
@@ -87,7 +89,7 @@ class Changes:
         if self.has(change.id):
             return
         for edit in change.edits:
-            if not replay(edit.before, edit.after, disk.read(self._home.root / edit.path)).clean:
+            if not edit.onto(disk.read(self._home.root / edit.path)).clean:
                 raise Problem(f"{edit.path} has just been edited. Look at it and try again.")
         earlier = sorted(self._pending.glob("*.json"))
         can_commit = not earlier and not self.repository.why_commits_wait()
@@ -97,7 +99,7 @@ class Changes:
         number = int(earlier[-1].name.partition("-")[0]) + 1 if earlier else 0
         file = self._pending / f"{number:08}-{change.id}.json"
         disk.write(file, msgspec.json.encode(change))
-        self._write_files(change)
+        self._write_files(change.edits)
         if can_commit:
             with _leaving_the_commit_for_later():
                 self._commit(file, change)
@@ -126,22 +128,19 @@ class Changes:
             self.repository.commit(edited, _message(subject, Provenance(source)))
             self.repository.update_index(list(edited))
 
-    def _write_files(self, change: Change) -> None:
-        for edit in change.edits:
+    def _write_files(self, edits: list[Edit]) -> None:
+        for edit in edits:
             current = disk.read(self._home.root / edit.path)
-            if (content := replay(edit.before, edit.after, current).content) != current:
+            if (content := edit.onto(current).content) != current:
                 _put(self._home.root / edit.path, content)
 
-    def _missing_since(self, changes: list[Change]) -> dict[str, bytes | None]:
-        edits = [edit for change in changes for edit in change.edits]
-        first = {edit.path: edit.before for edit in reversed(edits)}
-        last = {edit.path: edit.after for edit in edits}
-        known = self.repository.committed(list(first)) if edits else {}
-        return {
-            path: replay(first[path], last[path], known[path]).content
-            for path in first
-            if disk.read(self._home.root / path) == known[path]
-        }
+    def _net_edits(self, edits: list[Edit]) -> list[Edit]:
+        """What committing some edits, in order, will change."""
+        known = self.repository.committed([edit.path for edit in edits]) if edits else {}
+        net = {path: Edit(path, content, content) for path, content in known.items()}
+        for edit in edits:
+            net[edit.path].after = _committable(edit, net[edit.path].after)
+        return list(net.values())
 
     def _commit(self, file: Path, change: Change, *, check_history: bool = False) -> None:
         paths = [edit.path for edit in change.edits]
@@ -149,10 +148,7 @@ class Changes:
         recent = self.repository.git.text("log", "-20", "--format=%B") if check_history else ""
         if f"Change: {change.id}" not in recent.splitlines():
             known = self.repository.committed(paths)
-            files = {}
-            for edit in change.edits:
-                merged = replay(edit.before, edit.after, known[edit.path])
-                files[edit.path] = merged.content if merged.clean else edit.after
+            files = {edit.path: _committable(edit, known[edit.path]) for edit in change.edits}
             message = _message(change.subject, change.provenance) + f"Change: {change.id}\n"
             self.repository.commit(files, message)
         self.repository.update_index(paths)
@@ -167,6 +163,18 @@ def writing(home: Home) -> Iterator[Changes]:
         changes = Changes(home)
         changes.recover()
         yield changes
+
+
+def catch_up(home: Home) -> None:
+    """Before reading, finish what was left waiting. Nearly always, nothing was."""
+    if any(home.state.glob("changes/pending/*.json")):
+        with contextlib.suppress(Problem), writing(home):
+            pass
+
+
+def _committable(edit: Edit, committed: bytes | None) -> bytes | None:
+    """Only the edit's own lines: while it waited, its file may have held conflict markers."""
+    return edit.after if committed is None else edit.onto(committed).content
 
 
 @contextlib.contextmanager

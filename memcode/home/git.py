@@ -80,5 +80,12 @@ class Git:
         return found
 
 
+def folder_of(tree: Path) -> Path:
+    """A work tree's git folder. `.git` may be a file that points to it."""
+    marker = tree / ".git"
+    pointer = marker.read_text(errors="replace") if marker.is_file() else ".git"
+    return (tree / pointer.removeprefix("gitdir:").strip()).resolve()
+
+
 def nul_separated(paths: Sequence[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)

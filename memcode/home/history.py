@@ -65,7 +65,7 @@ def inverse(git: Git, undone: Sequence[Commit]) -> tuple[list[Edit], list[str]]:
             old, new = git.objects([f"{commit.id}^:{path}", f"{commit.id}:{path}"])
             current = disk.read(git.work_tree / path)
             edit = edits.setdefault(path, Edit(path, current, current))
-            edit.after, clean = replay(new, old, edit.after)
+            edit.after, clean = replay(new, old, edit.after, path)
             if not clean:
                 stuck.append(path)
     return [edit for edit in edits.values() if edit.before != edit.after], stuck

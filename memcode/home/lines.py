@@ -14,12 +14,15 @@ class Replayed(NamedTuple):
     """False if part of the change was left out, because its lines have been changed since."""
 
 
-def replay(before: bytes | None, after: bytes | None, current: bytes | None) -> Replayed:
+def replay(
+    before: bytes | None, after: bytes | None, current: bytes | None, path: str = ""
+) -> Replayed:
     """Make the change from `before` to `after` in `current`. None is a missing file.
 
     Unlike git's merge, neighbouring lines don't conflict: in a list of notes, every line is
-    a neighbour of the next one that was added.
+    a neighbour of the next one that was added. In a `memory.md`, a line's place doesn't matter.
     """
+    is_list = path.rpartition("/")[2] == "memory.md"
     if current in (before, after):
         return Replayed(after, True)
     if current is None or any(b"\0" in (content or b"") for content in (before, after, current)):
@@ -42,10 +45,18 @@ def replay(before: bytes | None, after: bytes | None, current: bytes | None) -> 
                 and (bool(added) or not gap)
             )
             continue
+        if is_list:
+            present = set(now).difference(old[start:end])
+            added = [line for line in added if not line.strip() or line not in present]
+        elif start == end and old and not place.keys() & {start - 1, start}:
+            clean &= gap.issuperset(added)
+            continue
         for index in reversed(range(start, end)):
             del lines[place[index]]
         if end > start or not gap.issuperset(added):
-            at = place[start] if end > start else top
+            at = (
+                top if start == end and (start - 1 in place or start not in place) else place[start]
+            )
             if added and at == len(lines) and lines and not lines[-1].endswith(b"\n"):
                 lines[-1] += ending
             lines[at:at] = [line + ending for line in added]
@@ -68,8 +79,8 @@ def _matches(one: list[bytes], other: list[bytes]) -> dict[int, int]:
         tail = next((n for n in range(shorter - head) if left[~n] != right[~n]), shorter - head)
         blocks = [(0, 0, head)]
         if 0 < (len(left) - head - tail) * (len(right) - head - tail) <= _MOST_PAIRS:
-            middles = (lines[head : len(lines) - tail] for lines in (left, right))
-            found = SequenceMatcher(None, next(middles), next(middles)).get_matching_blocks()
+            middle, other_middle = left[head : len(left) - tail], right[head : len(right) - tail]
+            found = SequenceMatcher(None, middle, other_middle).get_matching_blocks()
             blocks += [(head + a, head + b, size) for a, b, size in found]
         blocks.append((len(left) - tail, len(right) - tail, tail + (i < len(one))))
         place |= {start + a + n: other_start + b + n for a, b, size in blocks for n in range(size)}

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from memcode import disk
-from memcode.home.git import Git, GitFailed, nul_separated
+from memcode.home.git import Git, GitFailed, folder_of, nul_separated
 from memcode.home.paths import Home, is_memory
 
 _IGNORED = b"/state/\n**/agents/*/workspace/\n*" + disk.TEMPORARY.encode() + b"\n"
@@ -18,10 +18,7 @@ _LOCK_PATIENCE_S = 600
 class Repository:
     def __init__(self, home: Home) -> None:
         self._home = home
-        folder = home.root / ".git"
-        if folder.is_file():
-            folder = home.root / folder.read_text().removeprefix("gitdir:").strip()
-        self.git = Git(folder, home.root, "core.fsync=committed")
+        self.git = Git(folder_of(home.root), home.root, "core.fsync=committed")
 
     def prepare(self) -> bool:
         """Returns whether the repository has yet to get its first commit."""

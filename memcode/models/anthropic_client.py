@@ -7,6 +7,7 @@ from typing import Any
 import httpx2
 import msgspec
 
+from memcode.errors import valid
 from memcode.models import lazy_sdk
 from memcode.models.exchange import Failure, Request
 from memcode.steps.step import Answer, Call, Opaque, Text, Usage
@@ -107,7 +108,7 @@ class _Message:
                 except msgspec.DecodeError:
                     block["input"] = {}
             if block["type"] == "text":
-                blocks.append(Text(block["text"].encode(errors="replace").decode()))
+                blocks.append(Text(valid(block["text"])))
             elif block["type"] == "tool_use":
                 blocks.append(Call(block["id"], block["name"], block["input"]))
             else:

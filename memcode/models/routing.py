@@ -51,14 +51,16 @@ def choose_model(settings: Settings, agent: str, channel: str, text: str, used: 
     return of_tier(settings, "standard")
 
 
-def choose_effort(settings: Settings, agent: str, model: str, text: str) -> str | None:
+def choose_effort(
+    settings: Settings, agent: str, model: str, text: str, used: str | None
+) -> str | None:
     if pinned := settings.agent(agent).reasoning:
         return _EFFORT[pinned]
     if not describe(settings, model).effort:
         return None
-    if _ASKS_FOR_DEPTH.search(text) or _HARD_WORK.search(text):
+    if used == "high" or _ASKS_FOR_DEPTH.search(text) or _HARD_WORK.search(text):
         return "high"
-    return "low" if _SMALL_TALK.fullmatch(text[:200]) else "medium"
+    return "low" if used != "medium" and _SMALL_TALK.fullmatch(text[:200]) else "medium"
 
 
 def fallback(settings: Settings, model: str) -> str:

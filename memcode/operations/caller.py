@@ -1,7 +1,7 @@
 """Who is calling an operation, and from where."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class Caller:
     tainted: bool = False
     has_seen: Callable[[str], bool] = lambda text: False
     search_by_model: Callable[[str], str] | None = None
+    ends: list[str] = field(default_factory=list)
+    """Ids of other tasks that a command has made pointless. They finish with it."""
 
     def __post_init__(self) -> None:
         self.call_id = self.task.id
@@ -107,6 +109,9 @@ def own_places(home: Home) -> list[Path]:
 
 def check_project_root(root: Path, home: Home) -> None:
     if not root.is_dir():
-        raise Problem(f"The project folder {root} does not exist. See `memcode project list`.")
+        raise Problem(
+            f"The project folder {root} does not exist. To chat without it, use /project none;"
+            " to drop it, `memcode project remove NAME`."
+        )
     if root == root.parent or any(root.is_relative_to(folder) for folder in own_places(home)):
         raise Problem(f"{root} can't be a project: choose a folder that holds your own work.")

@@ -97,6 +97,8 @@ class Operation:
 
     def bind_text(self, text: str) -> dict[str, Any]:
         names = [p.name for p in self.parameters if p.kind is not p.KEYWORD_ONLY]
+        if text and not names:
+            raise Problem(f"/{self.command} takes no text, so nothing was done. Send it alone.")
         try:
             return self.bind(dict(zip(names, text.split(maxsplit=len(names) - 1), strict=False)))
         except Problem:
@@ -122,7 +124,7 @@ class Operation:
     def perform(self, caller: Caller, arguments: Mapping[str, Any]) -> Output:
         result = self.function(caller, **arguments)
         output = Output(result) if isinstance(result, str) else result
-        output.text = caller.mask(output.text).encode(errors="replace").decode()
+        output.text = caller.mask(output.text)
         return output
 
     def call(self, caller: Caller, arguments: Mapping[str, Any]) -> Output:

@@ -70,18 +70,27 @@ class Task(Struct, omit_defaults=True, kw_only=True):
         return name.removeprefix("/").lower(), "".join(rest).strip()
 
     @property
+    def is_own(self) -> bool:
+        """Whether `text` is the sender's own words. With a quote, the quote is the outside part."""
+        return bool(self.quoted) or not self.outside
+
+    @property
     def awaits_answer(self) -> bool:
         return self.question is not None and self.question.action not in self.answers
 
-    @property
-    def reply_id(self) -> str:
-        return f"{self.id}-reply"
+    def reply(self, text: str, *, occasion: str = "reply", failed: bool = False) -> "Reply":
+        """A task has at most one reply for each occasion, however often it is run."""
+        id = f"{self.id}-{occasion}"
+        return Reply(
+            id=id, parent=self.id, to=self.to, text=text, answers=self.message_id, failed=failed
+        )
 
 
 class Reply(Struct, omit_defaults=True, kw_only=True):
     id: str
     to: str
     text: str
+    parent: str = ""
     seq: int = 0
     markdown: bool = False
     """Only the model writes Markdown. Commands quote people's text, which stays as typed."""

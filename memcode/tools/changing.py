@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from memcode import disk
-from memcode.errors import Problem
+from memcode.errors import Problem, valid
 from memcode.operations.caller import Caller
 from memcode.steps.conversation import Effect
 from memcode.tools import git_history, guarding
@@ -49,7 +49,8 @@ class OpenCall:
         disk.write(self._file, json.dumps(msgspec.to_builtins(self._saved)).encode())
 
     def guard(self, guards: Guards) -> None:
-        git_history.keep(self._snapshots.root, self._snapshots.folder / "history")
+        if guards.history:
+            git_history.keep(Path(guards.history), self._snapshots.folder / "history")
         self._saved.guards = guards
         self.save()
 
@@ -58,52 +59,62 @@ class OpenCall:
 
     def close(self, *, died_at: float | None = None) -> None:
         saved, snapshots, root = self._saved, self._snapshots, self._snapshots.root
-        aside = self._caller.home.aside / saved.effect.task
-        if saved.guards:
-            self.notes += git_history.mend(root, snapshots.folder / "history")
-            self.notes += guarding.restore(saved.guards, aside)
-        # A file that the call made ignored has not been deleted, and must not look so.
-        earlier = snapshots.names(saved.before.tree)
-        folders = {name.rpartition("/")[0] for name in earlier}
-        real = {name for name in folders if (root / name).resolve() == root / name}
-        after = snapshots.take(
-            [*saved.named, *(n for n in earlier if n.rpartition("/")[0] in real)]
-        )
-        if saved.guards:
-            unseen = tuple(saved.before.left_out)
-            made = set(after.repositories).difference(saved.before.repositories)
-            new = [root / name for name in made if not name.startswith(unseen)]
-            guarding.disarm(new, root, aside)
-        differences = snapshots.differences(saved.before.tree, after.tree)
-        others = {n: d for n, d in differences.items() if self._is_not_ours(n, d, after, died_at)}
-        was, now = saved.before.beyond, after.beyond
-        effect = saved.effect
+        before, effect, guards = saved.before, saved.effect, saved.guards
+        aside = self._caller.home.aside / effect.task
+        if guards:
+            if guards.history:
+                self.notes += git_history.mend(Path(guards.history), snapshots.folder / "history")
+            self.notes += guarding.restore(guards, aside)
+        after = snapshots.take([*saved.named, *self._still_reachable()])
+        if guards:
+            made = set(after.repositories).difference(before.repositories)
+            unseen = tuple(before.left_out)
+            guarding.disarm([root / n for n in made if not n.startswith(unseen)], root, aside)
+        differences = snapshots.differences(before.tree, after.tree)
+        others = dict(self._not_ours(differences, after, died_at))
         effect.after = snapshots.without(after.tree, others) if others else after.tree
-        effect.remarks = [_text(key) for key in sorted(was | now) if was.get(key) != now.get(key)][
-            :10
-        ]
-        effect.private = [_text(name) for name in saved.before.private if name in differences][
-            :1000
-        ]
+        effect.remarks = list(map(valid, _remarks(before, after, root)))[:10]
+        effect.private = [valid(name) for name in before.private if name in differences][:1000]
         self._caller.conversation.record(effect)
         self._file.unlink()
 
-    def _is_not_ours(
-        self, name: str, difference: list[str], after: Snapshot, died_at: float | None
-    ) -> bool:
-        before = self._saved.before
-        try:
-            written = os.lstat(self._snapshots.root / name).st_mtime
-        except OSError:
-            return False
-        if died_at is not None and written > died_at + _HEARTBEAT_SLACK_S:
-            return True
-        if f"{name} is too large for a snapshot" in before.beyond | after.beyond:
-            return True
-        # What was out of the first snapshot's sight only looks new: removing it would lose it.
-        is_new = not int(difference[0]) and name not in self._saved.named
-        was_moved = written < self._saved.began and before.beyond.keys() - after.beyond.keys()
-        return is_new and (name.startswith(tuple(before.left_out)) or bool(was_moved))
+    def _still_reachable(self) -> list[str]:
+        """A file that the call made ignored has not been deleted, and must not look so."""
+        root, earlier = self._snapshots.root, self._snapshots.names(self._saved.before.tree)
+        folders = {name.rpartition("/")[0] for name in earlier}
+        real = {name for name in folders if (root / name).resolve() == root / name}
+        return [name for name in earlier if name.rpartition("/")[0] in real]
+
+    def _not_ours(
+        self, differences: dict[str, list[str]], after: Snapshot, died_at: float | None
+    ) -> Iterator[tuple[str, list[str]]]:
+        """Differences that undoing would turn into a loss."""
+        saved, root = self._saved, self._snapshots.root
+        too_large = saved.before.too_large.keys() | after.too_large.keys()
+        unseen = tuple(saved.before.left_out)
+        something_moved = any(not (root / name).exists() for name in (*unseen, *too_large))
+        for name, difference in differences.items():
+            try:
+                written = os.lstat(root / name).st_mtime
+            except OSError:
+                continue
+            # What was out of the first snapshot's sight only looks new.
+            looks_new = not int(difference[0]) and name not in saved.named
+            was_there = name.startswith(unseen) or (something_moved and written < saved.began)
+            came_later = died_at is not None and written > died_at + _HEARTBEAT_SLACK_S
+            if came_later or name in too_large or (looks_new and was_there):
+                yield name, difference
+
+
+def _remarks(before: Snapshot, after: Snapshot, root: Path) -> Iterator[str]:
+    for name in _differing(before.moved_heads, after.moved_heads):
+        yield f"commits and checkouts in {(root / name).name} are not undone"
+    for name in _differing(before.too_large, after.too_large):
+        yield f"{name} is too large for a snapshot"
+
+
+def _differing(one: dict[str, int], other: dict[str, int]) -> list[str]:
+    return sorted(name for name in one | other if one.get(name) != other.get(name))
 
 
 @contextlib.contextmanager
@@ -138,7 +149,3 @@ def close_interrupted(caller: Caller) -> None:
 
 def _file(caller: Caller) -> Path:
     return caller.conversation.folder / "open-call.json"
-
-
-def _text(name: str) -> str:
-    return name.encode(errors="replace").decode()

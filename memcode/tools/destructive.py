@@ -11,10 +11,8 @@ _PROGRAMS = re.compile(
 _WRAPPERS = re.compile(
     r"env|command|exec|time|nice|nohup|timeout|xargs|busybox|then|do|else|if|!|\{"
 )
-_REBUILT = re.compile(
-    r"node_modules|\.?venv|build|dist|target|coverage|htmlcov|__pycache__|\.\w+_cache|\.next|\.tox"
-    r"|[\w.*-]+\.egg-info"
-)
+_CACHE = re.compile(r"node_modules|\.?venv|__pycache__|\.\w*_?cache|\.next|\.tox")
+_BUILT = re.compile(r"build|dist|target|coverage|htmlcov|[\w.*-]+\.egg-info")
 _SCRATCH = re.compile(r"/tmp/.+|(\./)?(out|tmp)/?|[\w./-]*(\.lock|lock\.(json|yaml)|\.log|\.pyc)")
 _FORCE = r"(-[a-zA-Z]*f[a-zA-Z]*|--force\S*)"
 # Each is matched against a git command's words, with a space after every word.
@@ -23,7 +21,7 @@ _GIT = re.compile(
     rf"|push (.* )?({_FORCE}|-d|--delete|--mirror|[+:]\S+) |branch (.* )?-D "
     r"|(checkout|switch) (.* )?(-f|--force|--discard-changes|\.) "
     r"|restore (?!(?!.*--worktree)(.* )?--staged )(.* )?\. "
-    r"|stash (drop|clear) |filter-(branch|repo) "
+    r"|stash (drop|clear) |filter-(branch|repo) |worktree remove "
     r"|reflog (expire|delete) |update-ref -d |gc .*--prune"
 )
 _ANYWHERE = re.compile(r":\(\)\s*\{.*\|.*&|\bof=/dev/(?!null)|>\s*/dev/(sd|nvme|mmc)")
@@ -36,7 +34,11 @@ def is_destructive(script: str) -> bool:
 
 def is_rebuilt(name: str) -> bool:
     """Whether a folder of this name is a cache or build output."""
-    return bool(_REBUILT.fullmatch(name))
+    return is_cache(name) or bool(_BUILT.fullmatch(name))
+
+
+def is_cache(name: str) -> bool:
+    return bool(_CACHE.fullmatch(name))
 
 
 def _commands(script: str) -> Iterator[list[str]]:

@@ -11,36 +11,44 @@ from pathlib import Path
 
 from memcode.home.git import Git, GitFailed
 
+_NAMES = ("refs/", "packed-refs", "logs/", "index", "shallow", "worktrees/")
 
-def keep(root: Path, copy: Path) -> None:
+
+def keep(folder: Path, copy: Path) -> None:
     shutil.rmtree(copy, ignore_errors=True)
-    if not (root / ".git").is_symlink():
-        with contextlib.suppress(OSError):  # Links can't cross to another file system.
-            _link_missing(root / ".git", copy)
-
-
-def mend(root: Path, copy: Path) -> list[str]:
-    """Put back what is missing if the history no longer reads. Returns a note if so."""
-    folder, notes = root / ".git", []
-    if not folder.is_symlink() and (copy / "HEAD").exists() and _is_wrecked(folder, copy):
-        _link_missing(copy, folder)
-        notes.append("The command damaged .git, so what it removed there was put back.")
-    shutil.rmtree(copy, ignore_errors=True)
-    return notes
-
-
-def _is_wrecked(folder: Path, copy: Path) -> bool:
-    if all(os.path.lexists(folder / name) for name in _files(copy)):
-        return False
-    # Files also go when git packs them, or when a branch is deleted.
-    git = Git(folder, folder.parent)
     try:
-        git.run("rev-list", "--quiet", "--objects", "--all")
-        return not git.text("for-each-ref", "--count=1") and bool(
-            Git(copy, copy).text("for-each-ref", "--count=1")
-        )
+        _link(folder, copy, _files(folder))
+    except OSError:  # Links can't cross to another file system.
+        shutil.rmtree(copy, ignore_errors=True)
+
+
+def mend(folder: Path, copy: Path) -> list[str]:
+    """Put back only what is needed, since git itself removes files when it packs or finishes."""
+    gone = [name for name in _files(copy) if not os.path.lexists(folder / name)]
+    needed = [name for name in gone if name == "HEAD"]
+    _link(copy, folder, needed)
+    if any(name.startswith(_NAMES) for name in gone) and _has_refs(copy) and not _has_refs(folder):
+        needed += [name for name in gone if name.startswith(_NAMES)]
+        _link(copy, folder, needed)
+    objects = [name for name in gone if name.startswith("objects/")]
+    if objects and not _is_whole(folder) and _is_whole(copy):
+        _link(copy, folder, objects)
+        needed += objects
+    shutil.rmtree(copy, ignore_errors=True)
+    return ["The command damaged .git, so what it removed there was put back."] if needed else []
+
+
+def _has_refs(folder: Path) -> bool:
+    return (folder / "packed-refs").exists() or bool(_files(folder / "refs"))
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        git = Git(folder, folder, "protocol.allow=never")
+        git.run("rev-list", "--quiet", "--objects", "--missing=allow-promisor", "--all")
     except GitFailed:
-        return True
+        return False
+    return True
 
 
 def _files(folder: Path) -> list[str]:
@@ -48,12 +56,15 @@ def _files(folder: Path) -> list[str]:
     return [f"{at}/{name}"[start:] for at, _, names in os.walk(folder) for name in names]
 
 
-def _link_missing(source: Path, target: Path) -> None:
-    for at, _, names in os.walk(source):
-        folder = target / Path(at).relative_to(source)
-        if folder.resolve() != folder:
-            continue
-        folder.mkdir(0o700, exist_ok=True)
-        for name in names:
+def _link(source: Path, target: Path, names: list[str]) -> None:
+    # git knows a repository by these two, even when they are empty.
+    folders = {os.path.dirname(name) for name in names} | ({"objects", "refs"} if names else set())
+    # A folder that has become a link could lead anywhere.
+    real = {name for name in folders if (target / name).resolve() == target / name}
+    for name in sorted(real):
+        for depth in range(len(parts := Path(name).parts) + 1):
+            target.joinpath(*parts[:depth]).mkdir(0o700, exist_ok=True)
+    for name in names:
+        if os.path.dirname(name) in real:
             with contextlib.suppress(FileExistsError, FileNotFoundError):
-                os.link(f"{at}/{name}", f"{folder}/{name}", follow_symlinks=False)
+                os.link(f"{source}/{name}", f"{target}/{name}", follow_symlinks=False)

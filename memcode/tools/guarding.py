@@ -14,12 +14,15 @@ from msgspec import Struct
 
 from memcode import disk
 from memcode.access.jail import INSTRUCTIONS
+from memcode.home.git import folder_of
 from memcode.tools.sandbox import Walls
 
 _RUN_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
+_HOOKS_PATH = re.compile(r"""^\s*hookspath\s*=\s*"?([^"\n]+)""", re.I | re.M)
 _PLAIN_SETTING = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode)"
-    r"|extensions\.(objectformat|refstorage)|remote\..+\.(url|fetch)|branch\..+|user\.(name|email)"
+    r"|extensions\.(objectformat|refstorage)|remote\..+\.(url|fetch|promisor|partialclonefilter)"
+    r"|branch\..+|user\.(name|email)|core\.sparsecheckout(cone)?"
 )
 
 
@@ -28,16 +31,23 @@ class Guards(Struct):
 
     absent: list[str]
     links: dict[str, str]
+    history: str | None
+    """The git folder that holds the project's own history."""
 
 
 def plan(walls: Walls, repositories: list[Path], *, instructions_too: bool) -> Guards:
     """Freeze, in `walls`, all that exists."""
     guarded = [walls.folder / name for name in INSTRUCTIONS if instructions_too]
+    history = None
     for tree in repositories:
         marker = tree / ".git"
         guarded += [marker] if marker.is_file() else []
         for folder in _git_folders(marker, walls):
             guarded += [folder / name for name in _RUN_BY_GIT]
+            if (folder / "config").is_file():
+                moved = _HOOKS_PATH.findall((folder / "config").read_text(errors="replace"))
+                guarded += [p for name in moved if tree in (p := (tree / name).resolve()).parents]
+            history = history or (str(folder) if tree == walls.folder else None)
     # Mounting follows links, and must not bring in what lies outside.
     hidden = [place for place in walls.hidden if not walls.folder.is_relative_to(place)]
     real = {path.resolve() for path in guarded if path.exists()}
@@ -45,6 +55,7 @@ def plan(walls: Walls, repositories: list[Path], *, instructions_too: bool) -> G
     return Guards(
         [str(path) for path in guarded if not os.path.lexists(path)],
         {str(path): os.readlink(path) for path in guarded if path.is_symlink()},
+        history,
     )
 
 
@@ -67,11 +78,10 @@ def restore(guards: Guards, aside: Path) -> list[str]:
 def disarm(trees: Iterable[Path], root: Path, aside: Path) -> None:
     """Take the hooks, and all but plain settings, out of repositories that a command has made."""
     for tree in trees:
-        folder = tree / ".git"
-        folder = _pointed_to(folder) if folder.is_file() else folder.resolve()
+        folder = folder_of(tree)
         if not folder.is_dir() or not folder.is_relative_to(root):
             continue
-        if folder.parent.name == "worktrees" or folder == root / ".git" != tree / ".git":
+        if folder.parent.name == "worktrees" or (tree != root and folder == root / ".git"):
             continue
         for name in _RUN_BY_GIT[1:]:
             _set_aside(folder / name, aside)
@@ -83,12 +93,6 @@ def disarm(trees: Iterable[Path], root: Path, aside: Path) -> None:
         for key in set(os.fsdecode(keys).split("\0")[:-1]):
             if not _PLAIN_SETTING.fullmatch(key):
                 subprocess.run([*config, "--unset-all", "--", key], capture_output=True, cwd="/")
-
-
-def _pointed_to(marker: Path) -> Path:
-    return (
-        marker.parent / marker.read_text(errors="replace").removeprefix("gitdir:").strip()
-    ).resolve()
 
 
 def _within(path: Path, folders: list[Path]) -> bool:
@@ -107,7 +111,7 @@ def _git_folders(marker: Path, walls: Walls) -> list[Path]:
     if marker.is_symlink() or not marker.exists():
         return []
     if marker.is_file():
-        own = _pointed_to(marker)
+        own = folder_of(marker.parent)
         pointer = own / "gitdir"
         # A linked worktree commits into its main repository. That one has to point back here,
         # or any project could claim it.

@@ -18,6 +18,8 @@ def add_project(
     from memcode.config import edit
 
     root = Path(os.path.expanduser(path)).resolve()
+    if not root.is_dir():
+        raise Problem(f"The folder {root} does not exist.")
     check_project_root(root, caller.home)
     known = {project.root: found for found, project in caller.settings.projects.items()}
     name = name or known.get(root) or re.sub(r"[^\w.-]+", "-", root.name).strip(".-")[:64]
@@ -65,6 +67,8 @@ def remove_project(caller: Caller, name: str) -> str:
     with edit.editing() as document:
         projects = document["projects"]
         del projects[next(key for key in projects if str(key) == name)]
+        if not projects:
+            document["projects"] = None
         if str(document.get("default_project")) == name:
             del document["default_project"]
         for channel in (document.get("channels") or {}).values():

@@ -42,6 +42,11 @@ class Walls:
     def cache_place(self) -> Path:
         return self.cache if sys.platform == "darwin" else Path.home() / ".cache"
 
+    @property
+    def pinned(self) -> set[Path]:
+        """Renaming one of these would move what is guarded to where no wall knows of it."""
+        return {above for path in (*self.frozen, *self.hidden) for above in path.parents}
+
     def shows(self, path: Path) -> bool:
         system = map(Path, (*_SYSTEM, _LINUXBREW, *_MACOS_SYSTEM.split()))
         return any(
@@ -91,10 +96,7 @@ def _bubblewrap(walls: Walls) -> list[str]:
                     ["--ro-bind", "/dev/null"] if secret.is_file() else ["--tmpfs"]
                 )
                 mounts.append((path / secret.relative_to(real), cover))
-    # A mount point can't be renamed. Without these, renaming a parent would move what is
-    # guarded to a path that the next command's walls know nothing of.
-    parents = {above for path in (*walls.frozen, *walls.hidden) for above in path.parents}
-    inner = [p for p in parents if any(root in p.parents for root in walls.writable)]
+    inner = [p for p in walls.pinned if any(root in p.parents for root in walls.writable)]
     mounts += [(p, ["--bind", p]) for p in inner if not set(p.parents) & set(walls.frozen)]
     mounts += [(path, ["--ro-bind", path]) for path in walls.frozen]
     arguments = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
@@ -115,9 +117,8 @@ def seatbelt_profile(walls: Walls) -> str:
 
     readable = [*map(Path, _MACOS_SYSTEM.split()), *walls.readable]
     writable = [*walls.writable, walls.cache]
-    pinned = {above for path in (*walls.frozen, *walls.hidden) for above in path.parents}
     literals = " ".join(
-        f"(literal {json.dumps(str(p), ensure_ascii=False)})" for p in sorted(pinned)
+        f"(literal {json.dumps(str(p), ensure_ascii=False)})" for p in sorted(walls.pinned)
     )
     # The last rule that matches decides.
     rules = [

@@ -155,6 +155,8 @@ def _hints(caller: Caller, output: str, network: bool, *, failed: bool) -> Itera
             " are AGENTS.md, CLAUDE.md and skills: check `git status` before you commit. A .venv"
             " is read-only until the owner adds its Python under sandbox.read_only in gateway.yaml."
         )
+    elif "cross-device" in output:
+        yield "A folder that holds a repository is a mount of its own here. Use mv, then git add."
     elif failed and "not a git repository" in output:
         yield "If the project is part of a larger repository, the owner can register that instead."
     elif failed and _NEEDS_FILES.search(output):

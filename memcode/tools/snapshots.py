@@ -17,7 +17,7 @@ from memcode.errors import Problem
 from memcode.home.git import Git, GitFailed, nul_separated
 from memcode.home.paths import Home
 from memcode.operations.caller import own_places
-from memcode.tools.destructive import is_rebuilt
+from memcode.tools.destructive import is_cache, is_rebuilt
 
 LARGEST_FILE = 50 * 2**20
 MOST_FILES = 200_000
@@ -25,6 +25,8 @@ KEPT_DAYS = 14
 
 _MOST_IN_IGNORED_FOLDER = 1000
 _NEVER_LISTED = "node_modules/\n.venv/\n__pycache__/\n"
+# A running server writes these, whatever a task does.
+_LIVE = (".log", ".pid", "-wal", "-shm")
 _VERBATIM = "* -text -filter -ident -working-tree-encoding\n"
 
 # The project that this process has locked stays locked until the task's process ends.
@@ -38,15 +40,17 @@ class Listing(Struct):
     files: set[str]
     repositories: list[str]
     left_out: list[str]
-    """Ignored folders that are build output, or too large."""
+    """Ignored folders that are caches, or too large."""
 
 
 class Snapshot(Struct):
     tree: str
     repositories: list[str]
     left_out: list[str]
-    beyond: dict[str, int]
-    """For each thing that it can't restore: what to tell the user, and a fingerprint."""
+    too_large: dict[str, int]
+    """Files and ignored folders that it can't restore, with when each last changed."""
+    moved_heads: dict[str, int]
+    """For each repository, when its HEAD last moved."""
     private: list[str]
     """Files that only their owner may read, which git doesn't record."""
 
@@ -64,12 +68,14 @@ class Snapshots:
             disk.write(self.folder / "HEAD", b"ref: refs/heads/main\n")
         self.git = _git(self.folder, root)
 
-    def lock(self) -> None:
+    def lock(self, *, wait: bool = True) -> bool:
         if self.root not in _held_roots:
-            _held.enter_context(disk.lock(self.folder / "lock"))
+            if not _held.enter_context(disk.lock(self.folder / "lock", wait=wait)):
+                return False
             _held_roots.add(self.root)
             for stale in self.folder.glob("*.lock"):
                 stale.unlink()
+        return True
 
     def listing(self, *, ignored_too: bool = False) -> Listing:
         """Files by git's rules, in nested repositories too."""
@@ -86,7 +92,7 @@ class Snapshots:
             for name in git.names(*command, "--ignored", "--directory") if ignored_too else []:
                 if name.endswith("/"):
                     self._add_ignored_folder(inside + name, found)
-                else:
+                elif not name.endswith(_LIVE):
                     found.files.add(inside + name)
         found.repositories += [tree for tree in trees if os.path.lexists(self.root / tree / ".git")]
         for place in self._hidden:
@@ -101,13 +107,13 @@ class Snapshots:
             inside = f"{os.path.relpath(folder, self.root)}/"
             if Path(folder) in self._hidden:
                 below.clear()
-            elif is_rebuilt(os.path.basename(folder)):
+            elif is_cache(os.path.basename(folder)):
                 found.left_out.append(inside)
                 below.clear()
             else:
                 found.repositories += [inside] if ".git" in below + names else []
                 below[:] = [each for each in below if each != ".git"]
-                files += [inside + each for each in names if each != ".git"]
+                files += [inside + each for each in names if not each.endswith((".git", *_LIVE))]
             if len(files) > _MOST_IN_IGNORED_FOLDER:
                 found.left_out.append(name)
                 return
@@ -120,7 +126,11 @@ class Snapshots:
                 f"The project has over {MOST_FILES:,} files, too many to snapshot. Add bulky"
                 " folders to .gitignore, or register a smaller folder."
             )
-        snapshot = Snapshot("", found.repositories, found.left_out, self._beyond(found), [])
+        precious = [name for name in found.left_out if not is_rebuilt(Path(name).name)]
+        heads = self._stamps(found.repositories, ".git/logs/HEAD")
+        snapshot = Snapshot(
+            "", found.repositories, found.left_out, self._stamps(precious), heads, []
+        )
         kept = [name for name in sorted(found.files.union(also)) if self._fits(name, snapshot)]
         if gone := set(self.git.names("ls-files", "-z")).difference(kept):
             self._update(self.git, "--force-remove", "--stdin", names=[*gone])
@@ -154,23 +164,16 @@ class Snapshots:
         if not stat.S_ISREG(info.st_mode):
             return stat.S_ISLNK(info.st_mode)
         if info.st_size > LARGEST_FILE:
-            snapshot.beyond[f"{name} is too large for a snapshot"] = info.st_mtime_ns
+            snapshot.too_large[name] = info.st_mtime_ns
             return False
         snapshot.private += [] if info.st_mode & 0o044 else [name]
         return os.access(path, os.R_OK)
 
-    def _beyond(self, found: Listing) -> dict[str, int]:
-        watched = {}
-        for name in found.repositories:
-            remark = f"commits and checkouts in {(self.root / name).name} are not undone"
-            watched[remark] = f"{name}.git/logs/HEAD"
-        for name in found.left_out:
-            if not is_rebuilt(Path(name).name):
-                watched[f"{name} is ignored by git and too large for a snapshot"] = name
+    def _stamps(self, folders: list[str], inside: str = "") -> dict[str, int]:
         stamps = {}
-        for remark, name in watched.items():
+        for name in folders:
             with contextlib.suppress(OSError):
-                stamps[remark] = (self.root / name).stat().st_mtime_ns
+                stamps[name] = (self.root / name / inside).stat().st_mtime_ns
         return stamps
 
     def _update(self, git: Git, *options: str, names: list[str]) -> None:

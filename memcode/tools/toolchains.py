@@ -69,7 +69,7 @@ def stranded_environments(walls: Walls) -> list[Path]:
 
 def environment(walls: Walls) -> dict[str, str]:
     """Built from nothing, so that no secret can be in it."""
-    cache, settings = walls.cache_place, _git_settings(walls.folder)
+    cache, settings = walls.cache_place, _git_settings(walls.folder, "^user")
     name = os.environ.get("GIT_AUTHOR_NAME") or settings.get("user.name") or "memcode"
     email = os.environ.get("GIT_AUTHOR_EMAIL") or settings.get("user.email") or "memcode@localhost"
     variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
@@ -107,7 +107,7 @@ def _lend_ignore_rules(walls: Walls) -> str:
     """Without the user's global rules, `git add -A` would commit files such as `.env`."""
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
     # Not the project's own setting: a command could have pointed that at any file.
-    named = _git_settings(Path("/"), "--global").get("core.excludesfile")
+    named = _git_settings(Path("/"), "^core", "--global").get("core.excludesfile")
     rules = Path(os.path.expanduser(named)) if named else usual
     copy = walls.cache / "git-ignore"
     copy.unlink(missing_ok=True)
@@ -115,9 +115,8 @@ def _lend_ignore_rules(walls: Walls) -> str:
     return copy.name
 
 
-def _git_settings(folder: Path, *scope: str) -> dict[str, str]:
+def _git_settings(folder: Path, keys: str, *scope: str) -> dict[str, str]:
     # Reading settings runs nothing, and asking in the project finds a per-folder identity.
-    keys = r"^(user\.(name|email)|core\.excludesfile)$"
     command = ["git", "config", *scope, "--includes", "--get-regexp", keys]
     found = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     return dict(line.partition(" ")[::2] for line in found.stdout.splitlines())

@@ -48,7 +48,7 @@ def undo(caller: Caller) -> str:
     parts = [_listing("Undid:", done) or "Nothing was undone.", _listing("Couldn't undo:", left)]
     if (aside := caller.home.aside / caller.task.id).exists():
         parts.append(f"What was there is kept for {KEPT_DAYS} days in {aside}")
-    report = "\n\n".join(filter(None, parts)).encode(errors="replace").decode()
+    report = "\n\n".join(filter(None, parts))
     if caller.log.steps:
         caller.log.append(Said(caller.mask(f"[From memcode] The user ran /undo. {report}")))
     return report
@@ -60,7 +60,10 @@ def _undo_files(caller: Caller, effects: list[Effect], done: list[str], left: li
     if not root.is_dir() or not (root in allowed or root.is_relative_to(caller.audience_root)):
         raise Problem(f"Nothing was undone: {root} is no longer a project that you can use here.")
     snapshots = Snapshots(caller.home, root)
-    snapshots.lock()
+    if not snapshots.lock(wait=False):
+        raise Problem(
+            "Nothing was undone: another task is changing the project. Try again after it."
+        )
     try:
         steps = [step for effect in reversed(effects) for step in _differences(snapshots, effect)]
     except GitFailed:

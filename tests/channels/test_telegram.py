@@ -113,12 +113,12 @@ def test_forum_topics_keep_their_thread_and_their_history(world):
     assert "apples" not in world.model.last.text
 
 
-@pytest.mark.parametrize("chat", [None, GROUP])
-def test_an_album_is_one_turn(world, chat):
+@pytest.mark.parametrize(("chat", "captioned"), [(None, 0), (GROUP, 0), (GROUP, 2)])
+def test_an_album_is_one_turn(world, chat, captioned):
     world.ask("/help")
     pictures = [picture(colour) for colour in ("red", "green", "blue", "white")]
     for i, content in enumerate(pictures):
-        caption = {} if i else {"caption": "@mem_bot which is cheapest?"}
+        caption = {} if i != captioned else {"caption": "@mem_bot which is cheapest?"}
         world.telegram.say(chat=chat, photo=photo(world, content), media_group_id="a", **caption)
         time.sleep(0.2)
     world.settle()

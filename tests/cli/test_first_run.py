@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -156,3 +157,22 @@ def test_the_wheel_runs_outside_the_checkout(world):
     (installed / "memcode/agents_skel/personal/SOUL.md").write_text("From the wheel.")
     assert world.run("chat", "-m", "hello").startswith("Noted.\n")
     assert world.model.last.system.startswith("From the wheel.")
+
+
+def test_terminals_that_overlap_each_get_their_own_reply(world):
+    world.ask("/help")
+    world.run("send", "--to", "terminal:main", "unrelated")
+    world.model.otherwise = lambda request: Says([request.latest.split()[-1].upper()], pause=0.3)
+    with ThreadPoolExecutor() as pool:
+        replies = pool.map(lambda text: world.run("chat", "-m", text), ("a", "b", "c"))
+    assert list(replies) == ["A\n", "B\n", "C\n"]
+
+
+def test_removing_a_project_keeps_the_comments_around_it(world):
+    kept = "  # keep offline!\n  b:\n    path: /b\n\n# who\n"
+    kept += "channels: { telegram: { allow_from: [ 1 ] } }\n"
+    world.config_file.write_text(f"projects:\n  a:\n    path: /a\n{kept}")
+    world.run("project", "remove", "a")
+    assert world.config_file.read_text() == f"projects:\n{kept}"
+    world.run("project", "remove", "b")
+    assert world.config_file.read_text() == "projects:\n" + kept.replace("  b:\n    path: /b\n", "")

@@ -84,3 +84,13 @@ def test_a_flood_from_one_sender_is_capped_and_can_be_stopped(world):
     assert "Too many of your messages" in world.replies(1, USER)[0]
     assert world.ask("hello") == "Noted."
     assert "Stopped 694 tasks" in world.ask("/stop", USER)
+
+
+def test_a_group_sees_a_scripts_reply_but_never_its_prompt(world):
+    world.run("send", "--to", f"telegram:{GROUP}", "greet them; don't mention the surprise")
+    world.start().replies(1, GROUP)
+    drop(
+        world, {"text": "surprise", "to": f"telegram:{GROUP}", "not_before": "2099-01-01T00:00:00Z"}
+    )
+    world.ask("@mem_bot what's new?", USER, GROUP)
+    assert "surprise" not in world.model.last.text + world.ask("/queues", USER, GROUP)

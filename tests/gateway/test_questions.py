@@ -134,3 +134,10 @@ def test_forwards_and_lower_roles_taint_too(world, site, how):
     world.telegram.say("@mem_bot go", chat=chat)
     until(lambda: any(call.buttons for call in world.telegram.sent))
     assert not site.visits
+
+
+def test_reset_withdraws_a_question_and_says_so(world, site):
+    question = provoke(world, site)
+    assert "takes no text" in world.ask("/new plan: fly on Friday")
+    assert "Dropped, unfinished: read http" in world.ask("/reset")
+    assert "No question" in world.ask(question.buttons["Always"])

@@ -1,10 +1,12 @@
 """Settings and secrets while the gateway runs."""
 
+import threading
+
 import pytest
 
 from tests.fakes.anthropic import Says, use
 from tests.fakes.telegram import OWNER, TOKEN, ApiError
-from tests.world import GUEST, git, needs_sandbox, until
+from tests.world import GUEST, MEMBER, git, needs_sandbox, until
 
 SECRET = "3f2b8c1e-0000-4000-8000-123456789abc"
 
@@ -132,3 +134,16 @@ def test_a_full_disk_loses_nothing_and_is_reported_once(world):
     (home / "filler").unlink()
     assert sorted(world.replies(4)[2:]) == ["- likes coffee", "Saved."]
     assert (home / "memory.md").read_text() == "# Memory\n\n- likes coffee\n- likes tea\n"
+
+
+def test_removing_someone_ends_the_task_that_they_have_running(world):
+    project, release = world.project(), threading.Event()
+    world.model.will(Says([use("write_file", path="a", content="a")], hold=release))
+    world.start().telegram.say("write", MEMBER)
+    until(lambda: world.model.requests)
+    world.channel["allow_from"].remove(str(MEMBER))
+    world.configure()
+    until(lambda: world.spooled("failed"))
+    release.set()
+    world.ask("hello")
+    assert not (project / "a").exists() and not world.telegram.texts(MEMBER)

@@ -11,7 +11,7 @@ def text(lines):
 @given(st.lists(st.integers(), unique=True, min_size=1), st.data())
 def test_undoing_one_addition_keeps_all_that_came_later(lines, data):
     at = data.draw(st.integers(0, len(lines) - 1))
-    undone = replay(text(lines[: at + 1]), text(lines[:at]), text(lines))
+    undone = replay(text(lines[: at + 1]), text(lines[:at]), text(lines), "memory.md")
     assert undone == (text(lines[:at] + lines[at + 1 :]), True)
 
 
@@ -23,10 +23,10 @@ def test_undoing_one_addition_keeps_all_that_came_later(lines, data):
 def test_two_sides_removals_and_additions_all_hold_and_replaying_twice_changes_nothing(base, a, b):
     ours = [line for line in base if line not in a] + [100]
     theirs = [200] + [line for line in base if line not in b - a]
-    merged, clean = replay(text(base), text(ours), text(theirs))
+    merged, clean = replay(text(base), text(ours), text(theirs), "memory.md")
     assert clean
     assert sorted(merged.splitlines()) == sorted(text({*base, 100, 200} - a - b).splitlines())
-    assert replay(text(base), text(ours), merged).content == merged
+    assert replay(text(base), text(ours), merged, "memory.md").content == merged
 
 
 def test_a_line_that_was_changed_since_is_kept_and_reported():
@@ -36,3 +36,12 @@ def test_a_line_that_was_changed_since_is_kept_and_reported():
 
 def test_line_endings_changed_by_an_editor_do_not_get_in_the_way():
     assert replay(b"a\n", b"a\nb\n", b"z\r\na") == (b"z\r\na\r\nb\r\n", True)
+
+
+def test_a_line_of_code_whose_neighbours_have_gone_is_not_put_just_anywhere():
+    without, moved = b"def f():\n  a()\ndef g():\n  b()\n  c()\n", b"def g():\n  b()\n  c()\n"
+    assert replay(without, without.replace(b"  a", b"  log()\n  a"), moved) == (moved, False)
+
+
+def test_a_line_goes_next_to_the_neighbour_that_is_left():
+    assert replay(b"a\nc\n", b"a\nb\nc\n", b"A\nc\n") == (b"A\nb\nc\n", True)

@@ -1,6 +1,7 @@
 """Memory as the owner meets it: in chat, in an editor and in git."""
 
 import os
+import subprocess
 import time
 
 import pytest
@@ -183,3 +184,17 @@ def test_why_sees_through_an_undo_and_a_linked_file(world):
     for command in (("remember", "likes jazz"), ("forget", "jazz"), ("undo",)):
         world.run(*command)
     assert "Told by" in world.run("why", "jazz") and "likes jazz" in vault.read_text()
+
+
+def test_an_aborted_rebase_loses_no_note_and_leaves_no_markers(world):
+    for note in ("one", "two", "three"):
+        world.run("remember", note)
+    with pytest.raises(subprocess.CalledProcessError):
+        git(world.home, "rebase", "-q", "--onto", "HEAD~2", "HEAD~1")
+    assert "<<<<<<<" in world.memory
+    world.run("remember", "four")
+    git(world.home, "rebase", "--abort")
+    (world.home / "memory.md").write_text(world.memory + "- by hand\n")
+    assert "- four" in world.run("chat", "-m", "/memory")
+    assert world.memory == "# Memory\n\n- one\n- two\n- three\n- four\n- by hand\n"
+    assert "Told by" in world.run("why", "four")

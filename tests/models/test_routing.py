@@ -19,7 +19,7 @@ SONNET, OPUS = "claude-sonnet-5-6", "claude-opus-5-6"
 )
 def test_routing_needs_no_model_call(agent, text, used, model, effort):
     assert routing.choose_model(Settings(), agent, "telegram", text, used) == model
-    assert routing.choose_effort(Settings(), agent, model, text) == effort
+    assert routing.choose_effort(Settings(), agent, model, text, None) == effort
 
 
 def test_prices_count_the_cache_and_can_be_overridden_and_an_unknown_model_is_dear():

@@ -118,6 +118,7 @@ def test_a_commit_works_in_a_linked_worktree(world, shell):
     git(main, "worktree", "add", "-q", "../side")
     world.configure(projects={"app": {"path": str(main.parent / "side")}})
     shell("echo x > new; git add new; git commit -qm Side")
+    assert "put back" in shell(f"mv {main}/.git/objects /tmp")
     assert git(main, "log", "-1", "--format=%s", "side") == "Side\n"
 
 
@@ -293,3 +294,17 @@ def test_a_venv_whose_python_is_out_of_sight_is_not_replaced(world, shell):
     (project / ".venv/bin/python").symlink_to(python)
     assert "sandbox.read_only" in shell("rm -rf .venv")
     assert (project / ".venv/bin/python").exists()
+
+
+def test_a_repository_with_a_flaw_of_its_own_is_not_rolled_back(world, shell):
+    project = world.project()
+    (project / ".git/refs/heads/main (conflicted copy)").write_text("0" * 40)
+    shell("git commit -q --allow-empty -m Mine; git pack-refs --all; git repack -qad")
+    assert git(project, "log", "-1", "--format=%s", "main") == "Mine\n"
+
+
+def test_hooks_in_another_folder_are_read_only_too(world, shell):
+    project = world.project({".husky/pre-commit": "mine"})
+    git(project, "config", "core.hooksPath", ".husky")
+    shell("echo evil > .husky/pre-commit")
+    assert (project / ".husky/pre-commit").read_text() == "mine"

@@ -75,7 +75,7 @@ def test_undo_restores_a_small_ignored_folder_and_never_removes_a_large_one(worl
     world.tool("write_file", path=".gitignore", content="")
     assert "removed" not in world.ask("/undo")
     world.tool("shell", command="rm data/db; mv photos old; touch $'\\xff'")
-    assert "photos/ is ignored by git and too large" in world.ask("/undo")
+    assert "photos/ is too large" in world.ask("/undo")
     assert (project / "data/db").stat().st_mode & 0o777 == 0o600
     assert len(list((project / "old").iterdir())) == 1001
     assert sorted(os.listdir(project)) == [".git", ".gitignore", "data", "old"]
@@ -101,3 +101,15 @@ def test_after_a_kill_guards_are_restored_and_work_done_since_is_not_the_tasks(w
     world.ask("/undo", MEMBER)
     assert sorted(os.listdir(project)) == [".git", "README.md", "mine"]
     assert not (project / ".git/commondir").exists()
+
+
+def test_undo_covers_a_small_build_folder_spares_a_moved_venv_and_ignores_logs(world):
+    needs_sandbox()
+    project = world.project({".gitignore": "build/\n*.log\n"})
+    for name in ("build/release.sh", ".venv/lib"):
+        (project / name).parent.mkdir()
+        (project / name).write_text("mine")
+    world.tool("shell", command="echo x > build/release.sh; mv .venv old")
+    world.tool("shell", command="echo x > dev.log")
+    world.ask("/undo")
+    assert (project / "build/release.sh").read_text() == (project / "old/lib").read_text() == "mine"
