@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote
 
@@ -44,6 +44,16 @@ def read(path: Path) -> bytes | None:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def stamp(files: Iterable[Path]) -> int:
+    """Changes when any of the files does, and is the same in every process."""
+    facts = []
+    for file in files:
+        with contextlib.suppress(OSError):
+            info = file.stat()
+            facts.append((info.st_ino, info.st_ctime_ns, info.st_size))
+    return hash(tuple(facts))
 
 
 def write(path: Path, content: bytes, *, mode: int = 0o600, durable: bool = True) -> None:

@@ -1,5 +1,8 @@
 """Who someone is, by their permanent id, and who reads a chat."""
 
+import getpass
+import os
+
 from memcode.config.current import Config
 from memcode.config.settings import TERMINAL, Role
 
@@ -7,6 +10,14 @@ OWNER = "owner"
 """The audience of the home's top level."""
 
 MAIN_TERMINAL = f"{TERMINAL}:main"
+
+
+def local_sender() -> str:
+    """Whoever runs this process. In a container, they may have a number and no name."""
+    try:
+        return f"{TERMINAL}:{getpass.getuser()}"
+    except (KeyError, OSError):
+        return f"{TERMINAL}:{os.getuid()}"
 
 
 def role_of(config: Config, principal: str) -> Role | None:

@@ -58,7 +58,9 @@ def _converse(session: "_Session") -> None:
             line = (_read_typed() if is_person else input()).strip()
             if line in ("/exit", "/quit"):
                 return
-            session.say(line, load_config()) if line else session.show_replies()
+            if line:
+                session.say(line, load_config())
+            session.show_replies()
         except EOFError:
             return
         except KeyboardInterrupt:

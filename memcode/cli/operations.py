@@ -1,6 +1,5 @@
 """The view of the table of operations that a shell has."""
 
-import getpass
 import inspect
 import os
 import time
@@ -10,7 +9,7 @@ from typing import Any
 import click
 
 from memcode import catalog
-from memcode.access.roles import MAIN_TERMINAL
+from memcode.access.roles import MAIN_TERMINAL, local_sender
 from memcode.cli.opening import open_home, printable
 from memcode.config.mask import Mask
 from memcode.config.settings import STARTING_AGENTS, TERMINAL
@@ -60,11 +59,11 @@ def _parameter(parameter: inspect.Parameter, operation: Operation) -> click.Para
 
 def _owner(words: str) -> Caller:
     home, config = open_home()
-    user, chosen = getpass.getuser(), Conversation(home, MAIN_TERMINAL).choices().agent
+    sender, chosen = local_sender(), Conversation(home, MAIN_TERMINAL).choices().agent
     task = Task(
         id=os.urandom(10).hex(),
-        sender=f"{TERMINAL}:{user}",
-        sender_name=user,
+        sender=sender,
+        sender_name=sender.partition(":")[2],
         to=MAIN_TERMINAL,
         reader=MAIN_TERMINAL,
         text=Mask(config.secrets)(words),

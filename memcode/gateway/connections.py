@@ -94,8 +94,9 @@ class Connections:
             await channel.offer_commands(self._menu)
 
     def _set(self, name: str, state: str, level: int) -> None:
-        connected = self._hub.connected
-        connected.add(name) if state.startswith("connected") else connected.discard(name)
+        self._hub.connected.discard(name)
+        if state.startswith("connected"):
+            self._hub.connected.add(name)
         if self.states.get(name) != (state := self._hub.mask(state)):
             self.states[name] = state
             log.log(level, "%s is %s", name, state)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from memcode.config.current import Config
 from memcode.gateway import logs
+from memcode.gateway.adoption import Adoption
 from memcode.gateway.fork_server import Server
 from memcode.gateway.hub import Hub
 from memcode.gateway.intake import Intake
@@ -32,13 +33,15 @@ class Embedded:
 
         async def run() -> None:
             runner = Runner(hub, self._workers, terminal_only=True)
-            intake = Intake(hub, runner, lambda: None)
+            adoption = Adoption(hub, Intake(hub, runner, lambda: None))
             try:
                 while True:
-                    intake.adopt_drops()
+                    adoption.adopt()
                     runner.wake()
                     await asyncio.sleep(0.01)
                     if not busy():
+                        # Another terminal's turn may have just begun here.
+                        await runner.close(config.settings.limits.minutes * 60)
                         return
             finally:
                 await runner.close(0)

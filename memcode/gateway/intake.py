@@ -1,22 +1,18 @@
-"""Letting messages and dropped files in, as tasks."""
+"""Letting messages in, as tasks."""
 
-import getpass
 import logging
 import re
 import time
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
 
 from memcode.access import gate, roles
 from memcode.channels.channel import Incoming
-from memcode.config.settings import STARTING_AGENTS, TERMINAL
-from memcode.errors import Problem
+from memcode.config.settings import STARTING_AGENTS
 from memcode.gateway import claim, questions
 from memcode.gateway.hub import Hub
 from memcode.gateway.runner import Runner
-from memcode.spool import drops
-from memcode.spool.task import Task, chat_of
+from memcode.spool.task import Task
 from memcode.steps.conversation import Conversation
 
 MOST_PENDING_BYTES = 4 * 2**20
@@ -24,7 +20,6 @@ MOST_PENDING_BYTES = 4 * 2**20
 
 _COMMAND = re.compile(r"/([A-Za-z]\w*)(?=\s|$)")
 _ALIASES = {"new": "reset", "start": "help"}
-_WRITING_S = 1.5
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +27,6 @@ log = logging.getLogger(__name__)
 class Intake:
     def __init__(self, hub: Hub, runner: Runner, on_new_owner: Callable[[], None]) -> None:
         self._hub, self._runner, self._on_new_owner = hub, runner, on_new_owner
-        self._deferred: set[Path] = set()
         self._overheard: deque[Task] = deque(maxlen=100)
         self._strangers: set[str] = set()
 
@@ -63,14 +57,14 @@ class Intake:
                 self._strangers.add(task.sender)
                 log.info("Ignored %s (%r): not in allow_from.", task.sender, task.sender_name)
             return
-        self._read(task)
+        self.read(task)
         if incoming.edits and self._absorbs_edit(incoming.edits, task):
             return
         if not self._is_for_us(incoming):
             if task.album:
                 self._overheard.append(task)
             return
-        if task.text != "/stop" and self._is_over_cap(task.sender, task.lane):
+        if task.text != "/stop" and self.is_over_cap(task.sender, task.lane):
             text = "Too many of your messages are waiting, so I'm not taking more. Send them later."
             hub.tell(task.to, f"full {task.sender} {time.time() // 600}", text)
             return
@@ -79,74 +73,19 @@ class Intake:
             if (other.album, other.to) == (task.album, task.to):
                 self._overheard.remove(other)
                 if other.id != incoming.edits:
-                    self._admit(other)
-        self._admit(task)
+                    self.admit(other)
+        self.admit(task)
 
-    def adopt_drops(self) -> bool:
-        """Returns whether a file was left to be looked at again soon."""
-        files = set(self._hub.spool.root.glob("inbox/[!.]*.json"))
-        self._deferred &= files
-        again = is_full = bool(self._deferred) and self._is_over_cap(_local_sender(), "background")
-        for file in sorted(files - self._deferred if is_full else files, key=_age):
-            if is_full and file in self._deferred:
-                break
-            try:
-                task = self._task_of(file)
-            except FileNotFoundError:
-                continue
-            except (Problem, PermissionError) as problem:
-                # A script that writes in place may not have finished yet.
-                if abs(time.time() - _age(file)[0]) < _WRITING_S:
-                    again = True
-                else:
-                    self._hub.spool.reject(file, self._hub.mask(str(problem)))
-                continue
-            if not self._hub.spool.has_task(task.id):
-                if task.lane == "background" and (
-                    is_full or self._is_over_cap(task.sender, task.lane)
-                ):
-                    again = is_full = True
-                    self._deferred.add(file)
-                    continue
-                self._admit(task)
-            file.unlink(missing_ok=True)
-        return again
-
-    def _task_of(self, file: Path) -> Task:
-        id, drop = drops.read(file)
-        config = self._hub.config
-        drops.check(drop, config.settings)
-        to = drop.to or roles.owner_chat(config)
-        is_private = not to.startswith("telegram:-")
-        task = Task(
-            id=id,
-            sender=_local_sender(),
-            sender_name=getpass.getuser(),
-            to=to,
-            reader=chat_of(to) if is_private else None,
-            text=drop.text,
-            said_at=time.time(),
-            lane=drop.lane,
-            agent=drop.agent or "",
-            project=drop.project,
-            not_before=drop.not_before.timestamp() if drop.not_before else 0,
-            outside=drop.outside,
-        )
-        self._read(task)
-        return task
-
-    def _read(self, task: Task) -> None:
+    def read(self, task: Task) -> None:
+        """Mask a task's text, and tell whether it is a command."""
         task.text, task.quoted, task.sender_name = (
             self._hub.mask(text).strip() for text in (task.text, task.quoted, task.sender_name)
         )
         if task.is_own and (found := _COMMAND.match(task.text)):
             name = found[1].lower()
             # Telegram adds whatever was in the link that opened the chat.
-            task.text = task.text[: found.end()] if name == "start" else task.text
-            task.kind, task.text = (
-                "command",
-                f"/{_ALIASES.get(name, name)}{task.text[found.end() :]}",
-            )
+            rest = "" if name == "start" else task.text[found.end() :]
+            task.kind, task.text = "command", f"/{_ALIASES.get(name, name)}{rest}"
 
     def _is_for_us(self, incoming: Incoming) -> bool:
         task = incoming.task
@@ -179,17 +118,17 @@ class Intake:
             spool.save(original)
             return True
         edit.attachments, edit.album = [], ""
-        self._admit(edit)
+        self.admit(edit)
         if id not in spool.tasks:
             original.text = edit.text  # So that changing it back counts as a change.
             spool.save(original)
         return True
 
-    def _is_over_cap(self, sender: str, lane: str) -> bool:
+    def is_over_cap(self, sender: str, lane: str) -> bool:
         tasks = (t for t in self._hub.spool.tasks.values() if t.sender == sender and t.lane == lane)
         return sum(len(t.text) + len(t.quoted) + 2048 for t in tasks) > MOST_PENDING_BYTES
 
-    def _admit(self, task: Task) -> None:
+    def admit(self, task: Task) -> None:
         """Fix the task's agent and project, and queue it."""
         hub, settings = self._hub, self._hub.config.settings
         choices = Conversation(hub.home, task.to).choices()
@@ -208,14 +147,3 @@ class Intake:
             default = settings.default_project if settings.default_project in usable else None
             task.project = default if choices.project is None else choices.project or None
         self._runner.accept(task)
-
-
-def _local_sender() -> str:
-    return f"{TERMINAL}:{getpass.getuser()}"
-
-
-def _age(file: Path) -> tuple[float, str]:
-    try:
-        return file.lstat().st_mtime, file.name
-    except FileNotFoundError:
-        return 0, file.name

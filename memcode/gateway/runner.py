@@ -13,6 +13,7 @@ from memcode.gateway import queueing, wire
 from memcode.gateway.attending import attend
 from memcode.gateway.hub import Hub
 from memcode.gateway.settling import Settler
+from memcode.gateway.soon import Soon
 from memcode.gateway.workers import Died, Workers
 from memcode.spool.task import Task
 
@@ -31,6 +32,8 @@ class Runner:
         self._settler = Settler(hub)
         self._timer: asyncio.Handle | None = None
         self._closing = False
+        # Everything accepted before the loop next turns is looked at together.
+        self.wake = Soon(self._dispatch, 0)
 
     def accept(self, task: Task) -> None:
         self._spool.add(task)
@@ -50,27 +53,20 @@ class Runner:
         """Work that has begun must not go on under a role that its sender has lost."""
         ranks = [None, "guest", "user", "member", "admin"]
         for task in list(self._spool.tasks.values()):
-            was, now = (
-                roles.role_of(config, task.sender) for config in (earlier, self._hub.config)
-            )
+            was = roles.role_of(earlier, task.sender)
+            now = roles.role_of(self._hub.config, task.sender)
             if ranks.index(now) < ranks.index(was) and not self.is_untouched(task):
                 if now:
-                    self._hub.post(
-                        task.reply("I stopped, because your role has changed.", failed=True)
-                    )
+                    self._hub.post(task.reply("I stopped: your role has changed.", failed=True))
                 self._spool.finish(task, f"{task.sender} is no longer {was}.")
 
     def knows_command(self, name: str) -> bool:
         return name in self._workers.commands
 
-    def wake(self, after: float = 0) -> None:
-        """Everything accepted before the loop next turns is looked at together."""
+    def _wake_after(self, seconds: float) -> None:
         if self._timer:
             self._timer.cancel()
-        loop = asyncio.get_running_loop()
-        self._timer = (
-            loop.call_later(after, self._dispatch) if after else loop.call_soon(self._dispatch)
-        )
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._dispatch)
 
     async def close(self, seconds: float) -> None:
         """What doesn't finish in time resumes at the next start."""
@@ -96,9 +92,8 @@ class Runner:
 
         importlib.import_module(self._workers.commands[task.command[0]].module)
         hub = self._hub
-        if (role := roles.role_of(hub.config, task.sender)) and not self._spool.has_reply(
-            task.reply("").id
-        ):
+        role = roles.role_of(hub.config, task.sender)
+        if role and not self._spool.has_reply(task.reply("").id):
             hub.post(commands.run(Caller(hub.config, hub.home, self._spool, task, role)))
         self._spool.finish(task)
 
@@ -109,7 +104,7 @@ class Runner:
             self._start_what_can()
         except OSError as error:
             self._hub.report(error)
-            self.wake(5)
+            self._wake_after(5)
 
     def _start_what_can(self) -> None:
         for task in list(self._spool.tasks.values()):
@@ -123,7 +118,8 @@ class Runner:
         tasks = [
             task
             for task in self._spool.tasks.values()
-            if not task.awaits_answer and (task.channel == TERMINAL or not self._terminal_only)
+            if not task.awaits_answer
+            and (not self._terminal_only or (task.channel, task.lane) == (TERMINAL, "chat"))
         ]
         due = [task for task in tasks if task.not_before <= now]
         running = {task.id for batch in self._jobs.values() for task in batch}
@@ -135,16 +131,15 @@ class Runner:
         }
         for batch in self._jobs.values():
             room[self._lane(batch[0])] -= 1
-        for batch in queueing.startable(
-            due, running, self._delays, self._is_quick, self.is_untouched
-        ):
+        batches = queueing.startable(due, running, self._delays, self._is_quick, self.is_untouched)
+        for batch in batches:
             if room[lane := self._lane(batch[0])] > 0:
                 room[lane] -= 1
                 self._start(batch)
         waits = [until - clock for until in self._delays.values()]
         waits += [min(task.not_before - now, 60) for task in tasks if task.not_before > now]
         if waits:
-            self.wake(min(waits) + 0.001)
+            self._wake_after(min(waits) + 0.001)
 
     def _is_quick(self, task: Task) -> bool:
         return self._timing(task) == "at_once"

@@ -7,26 +7,28 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
-import schedule
 
 from memcode import disk
 from memcode.access import roles
 from memcode.config.current import Config, config_folder
 from memcode.config.load import Loader
 from memcode.errors import Problem
-from memcode.gateway import logs, status, wire
+from memcode.gateway import logs, status
+from memcode.gateway.adoption import Adoption
 from memcode.gateway.connections import Connections
 from memcode.gateway.fork_server import Server
+from memcode.gateway.housekeeping import Housekeeping
 from memcode.gateway.hub import Hub
 from memcode.gateway.intake import Intake
 from memcode.gateway.outbox import Outbox
 from memcode.gateway.runner import Runner
-from memcode.gateway.watching import Soon, Watcher
-from memcode.gateway.workers import Died, Workers
+from memcode.gateway.soon import Soon
+from memcode.gateway.watching import Watcher
+from memcode.gateway.workers import Workers
 from memcode.home import skeleton
 from memcode.home.paths import Home
 
@@ -38,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 def run(home: Home, server: Server, until: Callable[[], bool] | None) -> None:
-    loader = Loader()
+    loader, stamp = Loader(), disk.stamp(_config_files())
     is_new, config = skeleton.ensure(home), loader.load()
 
     async def live() -> None:
@@ -46,7 +48,7 @@ def run(home: Home, server: Server, until: Callable[[], bool] | None) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         gateway = Gateway(home, loader, config, Workers(server), echo=until is None)
-        gateway.start(is_new=is_new)
+        gateway.start(stamp, is_new=is_new)
         gc.freeze()
         gc.enable()
         while until and not until() and not stopping.is_set():
@@ -65,34 +67,34 @@ class Gateway:
         self._home, self._loader, self._workers, self._echo = home, loader, workers, echo
         self._hub = hub = Hub(home, config)
         self._started = time.time()
-        self._problems: list[str] = []
-        self._config_stamp = _stamp(_config_files())
-        self._memory_stamp: int | None = None
+        self._config_stamp: int | None = None
         self._disk_noticed_at = -float(_DISK_NOTICE_S)
-        self._upkeep_lock = asyncio.Lock()
         logs.configure(home, config, echo=echo)
         hub.spool.create()
         hub.on_disk_full = self._notice_full_disk
         self._outbox = Outbox(hub)
         self._runner = Runner(hub, workers)
         self._intake = Intake(hub, self._runner, self._reload)
+        self._adoption = Adoption(hub, self._intake)
         self._menu: dict[str, str] = {}
         self._connections = Connections(hub, self._intake.accept, self._menu, self._write_status)
+        self._housekeeping = Housekeeping(hub, workers, self._write_status)
         self._watcher = Watcher()
         self._adopt_soon = Soon(self._adopt, 0)
         self._adopt_later = Soon(self._adopt, 1)
-        self._commit_later = Soon(self._commit_hand_edits, 5)
         self._reload_soon = Soon(self._reload, 0.3)
-        self._commit_soon = Soon(self._commit_hand_edits, 1)
+        self._commit_soon = Soon(self._housekeeping.commit_hand_edits, 1)
 
-    def start(self, *, is_new: bool) -> None:
+    def start(self, config_stamp: int, *, is_new: bool) -> None:
+        """The stamp is from before the settings were read, so that no edit since is missed."""
+        self._config_stamp = config_stamp
         log.info("The gateway is starting, as process %d.", os.getpid())
         if is_new:
-            self._hub.spawn(self._upkeep(thorough=False))
+            self._housekeeping.commit_hand_edits()
         self._follow(None)
         self._menu |= {name: found.description for name, found in self._workers.commands.items()}
         self._adopt()
-        self._hub.spawn(self._keep_house())
+        self._hub.spawn(self._housekeeping.keep(self._sweep))
 
     async def close(self) -> None:
         self._connections.stop_listening()
@@ -101,7 +103,7 @@ class Gateway:
         log.info("The gateway has stopped.")
 
     def _reload(self) -> None:
-        if (stamp := _stamp(_config_files())) == self._config_stamp:
+        if (stamp := disk.stamp(_config_files())) == self._config_stamp:
             return
         earlier = self._hub.config
         try:
@@ -149,52 +151,20 @@ class Gateway:
 
     def _adopt(self) -> None:
         try:
-            if self._intake.adopt_drops():
+            # The command that dropped a file may have changed the settings a moment before.
+            self._reload()
+            if self._adoption.adopt():
                 self._adopt_later()
         except OSError as error:
             self._hub.report(error)
             self._adopt_later()
 
-    def _commit_hand_edits(self) -> None:
-        if _stamp(self._home.memory_files()) != self._memory_stamp:
-            self._hub.spawn(self._upkeep(thorough=False))
-
-    async def _upkeep(self, *, thorough: bool) -> None:
-        async with self._upkeep_lock:
-            self._memory_stamp = _stamp(self._home.memory_files())
-            with contextlib.suppress(Died):
-                async with self._workers.start(wire.Upkeep(self._hub.config, thorough)) as worker:
-                    findings = await worker.receive()
-                assert isinstance(findings, wire.Findings)
-                for problem in set(findings.problems).difference(self._problems):
-                    log.warning("%s", problem)
-                if thorough:
-                    self._problems = findings.problems
-                    self._write_status()
-                if findings.commits_wait:
-                    self._memory_stamp = None
-                    self._commit_later()
-
-    async def _keep_house(self) -> None:
-        chores = schedule.Scheduler()
-        chores.every().minute.do(self._sweep)
-        chores.every().day.do(lambda: self._hub.spawn(self._upkeep(thorough=True)))
-        await asyncio.sleep(0.5)  # Messages that were waiting come first.
-        await self._upkeep(thorough=True)
-        while True:
-            # The scheduler reads the wall clock, which may have been set back since.
-            await asyncio.sleep(min(max(chores.idle_seconds or 0, 0.01), 60))
-            if (chores.idle_seconds or 0) > 60:
-                chores.run_all()
-            chores.run_pending()
-
     def _sweep(self) -> None:
         """Catches whatever the watches missed."""
         try:
-            self._reload()
             self._watch()
             self._adopt()
-            self._commit_hand_edits()
+            self._housekeeping.commit_hand_edits()
         except OSError as error:
             log.error("The sweep failed: %s", error)
 
@@ -210,7 +180,7 @@ class Gateway:
 
     def _write_status(self) -> None:
         config = self._hub.config
-        problems = [*map(_with_last_good, config.faults), *self._problems]
+        problems = [*map(_with_last_good, config.faults), *self._housekeeping.problems]
         channels, has_model = self._connections.states, bool(config.model_key)
         status.write(
             self._home, status.Status(os.getpid(), self._started, channels, has_model, problems)
@@ -237,13 +207,3 @@ def _with_last_good(fault: str) -> str:
 
 def _config_files() -> list[Path]:
     return [config_folder() / "gateway.yaml", config_folder() / ".env"]
-
-
-def _stamp(files: Iterable[Path]) -> int:
-    """Changes when any of the files does, and is the same in every process."""
-    facts = []
-    for file in files:
-        with contextlib.suppress(OSError):
-            info = file.stat()
-            facts.append((info.st_ino, info.st_ctime_ns, info.st_size))
-    return hash(tuple(facts))

@@ -58,4 +58,5 @@ def _remove_older(days: int, paths: Iterable[Path]) -> None:
         with contextlib.suppress(FileNotFoundError):
             # The change time is when a file was moved here, however long it had waited before.
             if path.lstat().st_ctime < oldest:
-                shutil.rmtree(path) if path.is_dir() else os.unlink(path)
+                remove = shutil.rmtree if path.is_dir() else os.unlink
+                remove(path)

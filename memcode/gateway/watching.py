@@ -20,23 +20,6 @@ _CHANGES = [
 log = logging.getLogger(__name__)
 
 
-class Soon:
-    """Calls a function once, a moment after the first of a run of requests."""
-
-    def __init__(self, function: Callable[[], None], seconds: float) -> None:
-        self._function, self._seconds = function, seconds
-        self._pending = False
-
-    def __call__(self) -> None:
-        if not self._pending:
-            self._pending = True
-            asyncio.get_running_loop().call_later(self._seconds, self._fire)
-
-    def _fire(self) -> None:
-        self._pending = False
-        self._function()
-
-
 class _Handler(events.FileSystemEventHandler):
     def __init__(self, endings: tuple[str, ...], react: Callable[[], None]) -> None:
         self._endings, self._react = endings, react

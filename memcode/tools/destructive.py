@@ -11,8 +11,10 @@ _PROGRAMS = re.compile(
 _WRAPPERS = re.compile(
     r"env|command|exec|time|nice|nohup|timeout|xargs|busybox|then|do|else|if|!|\{"
 )
-_CACHE = re.compile(r"node_modules|\.?venv|__pycache__|\.\w*_?cache|\.next|\.tox")
-_BUILT = re.compile(r"build|dist|target|coverage|htmlcov|[\w.*-]+\.egg-info")
+_REBUILT = re.compile(
+    r"node_modules|\.?venv|__pycache__|\.\w*cache|\.next|\.tox"
+    r"|build|dist|target|coverage|htmlcov|[\w.*-]+\.egg-info"
+)
 _SCRATCH = re.compile(r"/tmp/.+|(\./)?(out|tmp)/?|[\w./-]*(\.lock|lock\.(json|yaml)|\.log|\.pyc)")
 _FORCE = r"(-[a-zA-Z]*f[a-zA-Z]*|--force\S*)"
 # Each is matched against a git command's words, with a space after every word.
@@ -34,11 +36,7 @@ def is_destructive(script: str) -> bool:
 
 def is_rebuilt(name: str) -> bool:
     """Whether a folder of this name is a cache or build output."""
-    return is_cache(name) or bool(_BUILT.fullmatch(name))
-
-
-def is_cache(name: str) -> bool:
-    return bool(_CACHE.fullmatch(name))
+    return bool(_REBUILT.fullmatch(name))
 
 
 def _commands(script: str) -> Iterator[list[str]]:

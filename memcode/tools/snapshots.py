@@ -14,10 +14,10 @@ from msgspec import Struct
 
 from memcode import disk
 from memcode.errors import Problem
-from memcode.home.git import Git, GitFailed, nul_separated
+from memcode.home.git import Git, GitFailed, folder_of, nul_separated
 from memcode.home.paths import Home
 from memcode.operations.caller import own_places
-from memcode.tools.destructive import is_cache, is_rebuilt
+from memcode.tools.destructive import is_rebuilt
 
 LARGEST_FILE = 50 * 2**20
 MOST_FILES = 200_000
@@ -40,7 +40,7 @@ class Listing(Struct):
     files: set[str]
     repositories: list[str]
     left_out: list[str]
-    """Ignored folders that are caches, or too large."""
+    """Ignored folders that are build output, or too large."""
 
 
 class Snapshot(Struct):
@@ -89,6 +89,7 @@ class Snapshots:
             names = [inside + name for name in git.names(*command)]
             trees += [name for name in names if name.endswith("/")]
             found.files.update(name for name in names if not name.endswith("/"))
+            found.files.update(inside + name for name in self._tracked_but_ignored(tree))
             for name in git.names(*command, "--ignored", "--directory") if ignored_too else []:
                 if name.endswith("/"):
                     self._add_ignored_folder(inside + name, found)
@@ -100,6 +101,15 @@ class Snapshots:
             found.files = {f for f in found.files if not f"{f}/".startswith(f"{name}/")}
         return found
 
+    def _tracked_but_ignored(self, tree: Path) -> list[str]:
+        git = Git(self.folder, tree, index=str(folder_of(tree) / "index"))
+        try:
+            names = git.names("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+        except GitFailed:
+            return []
+        files = {name: tree / name for name in names}
+        return [name for name, file in files.items() if file.resolve() == file and file.is_file()]
+
     def _add_ignored_folder(self, name: str, found: Listing) -> None:
         """An ignored folder may hold the only copy of something, so a small one is taken in."""
         files: list[str] = []
@@ -107,7 +117,7 @@ class Snapshots:
             inside = f"{os.path.relpath(folder, self.root)}/"
             if Path(folder) in self._hidden:
                 below.clear()
-            elif is_cache(os.path.basename(folder)):
+            elif is_rebuilt(os.path.basename(folder)):
                 found.left_out.append(inside)
                 below.clear()
             else:

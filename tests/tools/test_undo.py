@@ -103,13 +103,14 @@ def test_after_a_kill_guards_are_restored_and_work_done_since_is_not_the_tasks(w
     assert not (project / ".git/commondir").exists()
 
 
-def test_undo_covers_a_small_build_folder_spares_a_moved_venv_and_ignores_logs(world):
+def test_undo_covers_tracked_files_in_build_spares_a_moved_venv_and_ignores_output(world):
     needs_sandbox()
     project = world.project({".gitignore": "build/\n*.log\n"})
     for name in ("build/release.sh", ".venv/lib"):
         (project / name).parent.mkdir()
         (project / name).write_text("mine")
+    git(project, "add", "-f", "build")
     world.tool("shell", command="echo x > build/release.sh; mv .venv old")
-    world.tool("shell", command="echo x > dev.log")
+    world.tool("shell", command="echo x > dev.log; echo x > build/out")
     world.ask("/undo")
     assert (project / "build/release.sh").read_text() == (project / "old/lib").read_text() == "mine"

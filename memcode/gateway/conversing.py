@@ -1,0 +1,103 @@
+"""Answering a plain message: one turn, from its task to its reply."""
+
+import time
+
+from memcode import catalog
+from memcode.access.ledger import Ledger, OverBudget
+from memcode.access.roles import OWNER
+from memcode.agent import closing, loop, opening
+from memcode.agent.model import AccountTrouble, Model
+from memcode.agent.toolbox import Toolbox
+from memcode.agent.turn import Turn, of
+from memcode.errors import Problem
+from memcode.gateway import wire
+from memcode.gateway.link import Link
+from memcode.operations.caller import Caller
+from memcode.spool.task import Reply, Task
+from memcode.steps.conversation import Post
+from memcode.steps.step import Began, Ended
+
+NO_MODEL = (
+    "No model is connected yet. Put ANTHROPIC_API_KEY=… in ~/.config/memcode/.env, or run"
+    " `memcode` in a terminal to be asked for it. Commands such as /remember work without one."
+)
+
+
+def converse(caller: Caller, tasks: list[Task], link: Link) -> wire.Finished:
+    task, turn = caller.task, Turn(caller.log)
+    for began in of(Began, turn.log.steps[:1]):
+        if task.id in began.abandons:
+            link.send(wire.Joined(began.abandons))
+            return wire.Finished(None)
+    tools = Toolbox(caller, catalog.operations(), link.interruptible)
+    resumes = turn.began is not None and turn.began.tasks[:1] == [task.id]
+    if not resumes:
+        _check_can_begin(caller)
+        if task.lane == "background" and (spent := _over_budget(caller)):
+            return _drop_for(spent.occasion, str(spent))
+        opening.begin(turn, caller, tasks, tools.describe())
+    assert turn.began
+    joined = turn.began.tasks
+    if len(joined) > 1:
+        link.send(wire.Joined(joined))
+    if ended := next(iter(of(Ended, turn.steps)), None):
+        return wire.Finished(_reply(caller, ended))
+    model = Model(caller, link.ask_model)
+    caller.search_by_model = model.search
+    notice = None
+    try:
+        ended = loop.run(turn, caller, model, tools)
+    except Problem as problem:
+        ended = closing.end(turn, caller.mask(str(problem)), failed=True)
+        if isinstance(problem, OverBudget):
+            notice = (problem.occasion, ended.text)
+        elif isinstance(problem, AccountTrouble):
+            notice = (f"{time.strftime('%F')} {ended.text}", ended.text)
+    if not task.reader:
+        _share_with_group(caller, [each for each in tasks if each.id in joined], ended)
+    turn.record(ended)
+    if notice and task.lane == "background":
+        return _drop_for(*notice)
+    return wire.Finished(_reply(caller, ended), notice=None if caller.audience == OWNER else notice)
+
+
+def _over_budget(caller: Caller) -> OverBudget | None:
+    ledger = Ledger(caller.home, caller.settings.budget)
+    return ledger.refusal(ledger.today(), for_owner=False)
+
+
+def _drop_for(occasion: str, reason: str) -> wire.Finished:
+    """Nobody is waiting, and a job that runs each minute must not say this each minute."""
+    notice = f"{reason} Until then, background tasks go to failed/ and are not run later."
+    return wire.Finished(None, reason, (occasion, notice))
+
+
+def _check_can_begin(caller: Caller) -> None:
+    task = caller.task
+    if not caller.config.model_key:
+        raise Problem(NO_MODEL)
+    if task.agent not in caller.settings.agent_names():
+        raise Problem(f'The agent "{task.agent}" no longer exists. Choose another with /agent.')
+    if task.project and not caller.project and caller.role in ("admin", "member"):
+        raise Problem(
+            f'The project "{task.project}" is no longer available here, so I did nothing.'
+            " Choose another with /project NAME, or /project none."
+        )
+
+
+def _share_with_group(caller: Caller, tasks: list[Task], ended: Ended) -> None:
+    number = max((post.number for post in caller.conversation.posts()), default=0)
+    # A script's prompt was never posted. Only its reply is.
+    said = [(task.sender_name, task.text) for task in tasks if task.message_id]
+    said.append((caller.task.agent, ended.text))
+    for offset, (author, text) in enumerate(said, 1):
+        post = Post(number + offset, caller.transcript, caller.role, author, text[:4000])
+        caller.conversation.add_post(post)
+
+
+def _reply(caller: Caller, ended: Ended) -> Reply:
+    reply = caller.task.reply(ended.text, failed=ended.failed)
+    chosen = caller.conversation.choices().footer
+    reply.footer = ended.footer if (caller.settings.footer if chosen is None else chosen) else ""
+    reply.files, reply.markdown = ended.files, not ended.failed
+    return reply

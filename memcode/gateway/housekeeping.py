@@ -1,0 +1,58 @@
+"""Deciding when upkeep is due, and sweeping for what the watches missed."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+
+import schedule
+
+from memcode import disk
+from memcode.gateway import wire
+from memcode.gateway.hub import Hub
+from memcode.gateway.soon import Soon
+from memcode.gateway.workers import Died, Workers
+
+log = logging.getLogger(__name__)
+
+
+class Housekeeping:
+    def __init__(self, hub: Hub, workers: Workers, on_findings: Callable[[], None]) -> None:
+        self._hub, self._workers, self._on_findings = hub, workers, on_findings
+        self._memory_stamp: int | None = None
+        self._one_at_a_time = asyncio.Lock()
+        self._commit_later = Soon(self.commit_hand_edits, 10)
+        self.problems: list[str] = []
+
+    def commit_hand_edits(self) -> None:
+        if disk.stamp(self._hub.home.memory_files()) != self._memory_stamp:
+            self._hub.spawn(self._upkeep(thorough=False))
+
+    async def keep(self, sweep: Callable[[], None]) -> None:
+        chores = schedule.Scheduler()
+        chores.every().minute.do(sweep)
+        chores.every().day.do(lambda: self._hub.spawn(self._upkeep(thorough=True)))
+        await asyncio.sleep(0.5)  # Messages that were waiting come first.
+        await self._upkeep(thorough=True)
+        while True:
+            await asyncio.sleep(min(max(chores.idle_seconds or 0, 0.01), 60))
+            # The scheduler reads the wall clock, which may have been set back since.
+            if (chores.idle_seconds or 0) > 60:
+                chores.run_all()
+            chores.run_pending()
+
+    async def _upkeep(self, *, thorough: bool) -> None:
+        async with self._one_at_a_time:
+            self._memory_stamp = disk.stamp(self._hub.home.memory_files())
+            with contextlib.suppress(Died):
+                async with self._workers.start(wire.Upkeep(self._hub.config, thorough)) as worker:
+                    findings = await worker.receive()
+                assert isinstance(findings, wire.Findings)
+                for problem in set(findings.problems).difference(self.problems):
+                    log.warning("%s", problem)
+                if thorough:
+                    self.problems = findings.problems
+                    self._on_findings()
+                if findings.commits_wait:
+                    self._memory_stamp = None
+                    self._commit_later()
