@@ -1,9 +1,11 @@
 """Put on PYTHONPATH, this kills memcode right after its nth step on disk, in whichever process."""
 
+import contextlib
 import os
 import signal
 import stat
 import subprocess
+import traceback
 from pathlib import Path
 
 FOLDER = Path(os.environ["KILLER_FOLDER"])
@@ -11,6 +13,9 @@ GATEWAY = os.getpid()
 
 
 def step(name):
+    # Upkeep runs beside a message, so a kill from it would come at no particular step.
+    if any(frame.filename.endswith("upkeep.py") for frame in traceback.extract_stack()):
+        return
     try:
         at, whom = (FOLDER / "plan").read_text().split()
     except FileNotFoundError:
@@ -19,7 +24,10 @@ def step(name):
         steps.write(f"{name}\n")
     if len((FOLDER / "steps").read_text().splitlines()) < int(at):
         return
-    (FOLDER / "plan").unlink(missing_ok=True)
+    try:
+        (FOLDER / "plan").unlink()
+    except FileNotFoundError:  # Another process got to this step too, and does the killing.
+        return
     victims = [GATEWAY]
     if whom == "tree":
         import psutil
@@ -27,7 +35,9 @@ def step(name):
         victims += [child.pid for child in psutil.Process(GATEWAY).children(recursive=True)]
     others = [pid for pid in victims if pid != os.getpid()]
     for number in (signal.SIGSTOP, signal.SIGKILL):
-        subprocess.run(["sh", "-c", f'kill -{int(number)} "$@"', "-", *map(str, others)])
+        for pid in reversed(others):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
     if os.getpid() in victims:
         os.kill(os.getpid(), signal.SIGKILL)
 
