@@ -15,5 +15,10 @@ def template(name: str) -> str:
     return (_ROOT / "templates" / name).read_text("utf-8")
 
 
+def load_prompts() -> None:
+    for file in (_ROOT / "templates" / "prompts").iterdir():
+        template(f"prompts/{file.name}")
+
+
 def prompt(name: str, /, **values: object) -> str:
     return template(f"prompts/{name}.md").strip().format(**values)

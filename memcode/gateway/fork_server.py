@@ -3,6 +3,7 @@
 It has no threads, no event loop and no connections, so forking it is safe and cheap.
 """
 
+import codecs
 import contextlib
 import gc
 import logging
@@ -14,6 +15,8 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
+
+import msgspec
 
 from memcode.gateway import wire
 from memcode.home.paths import Home
@@ -72,13 +75,20 @@ def _serve_and_exit(control: socket.socket) -> NoReturn:
 
 def _serve(control: socket.socket) -> None:
     gc.disable()
-    from memcode import catalog
+    from memcode import catalog, shipped
+    from memcode.access.ledger import Day
     from memcode.gateway import worker
+    from memcode.steps.conversation import Choices
 
     operations = catalog.operations()
+    # All this is worked out once here, instead of in every task.
     for found in operations:
         if found.tool:
-            _ = found.as_tool  # Worked out once here instead of in every task.
+            _ = found.as_tool
+    codecs.lookup("utf-8-sig")
+    shipped.load_prompts()
+    for kind in (Day, Choices):
+        msgspec.json.Decoder(kind)
     commands = {
         found.command: wire.Command(found.description, found.timing, found.function.__module__)
         for found in operations

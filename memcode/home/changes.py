@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
@@ -167,7 +168,8 @@ def writing(home: Home) -> Iterator[Changes]:
 
 def catch_up(home: Home) -> None:
     """Before reading, finish what was left waiting. Nearly always, nothing was."""
-    if any(home.state.glob("changes/pending/*.json")):
+    pending = home.state / "changes" / "pending"
+    if pending.is_dir() and os.listdir(pending):
         with contextlib.suppress(Problem), writing(home):
             pass
 
