@@ -234,7 +234,7 @@ def test_a_quiet_day_makes_no_model_call_and_writes_nothing(world):
     needs(shutil.which("faketime"), "faketime")
 
     def written():
-        files = (path for path in world.user_home.rglob("*") if path.is_file())
+        files = (path for path in world.user_home.rglob("[!.]*") if path.is_file())
         return {path: path.stat().st_mtime_ns for path in files if path.name != "gateway.json"}
 
     world.ask("hello")

@@ -129,6 +129,7 @@ def test_the_home_is_private_and_survives_git_clean(world):
     assert (world.home / "agents/personal/workspace/draft.txt").exists()
     world.ask("hello")
     assert "please" in world.model.last.text
+    world.kill()
     ours = [path for path in world.home.rglob("*") if "workspace" not in path.parts]
     assert [path for path in [world.home, *ours] if path.stat().st_mode & 0o077] == []
 
