@@ -12,7 +12,7 @@ from memcode import catalog
 from memcode.access.roles import MAIN_TERMINAL, local_sender
 from memcode.cli.opening import open_home, printable
 from memcode.config.mask import Mask
-from memcode.config.settings import STARTING_AGENTS, TERMINAL
+from memcode.config.settings import TERMINAL
 from memcode.operations.caller import Caller
 from memcode.operations.operation import Operation
 from memcode.spool.queues import Spool
@@ -69,6 +69,6 @@ def _owner(words: str) -> Caller:
         text=Mask(config.secrets)(words),
         said_at=time.time(),
         kind="command",
-        agent=chosen or config.settings.channel(TERMINAL).agent or STARTING_AGENTS["assistant"],
+        agent=config.settings.agent_for(TERMINAL, chosen),
     )
     return Caller(config, home, Spool(home), task, "admin")

@@ -118,6 +118,12 @@ class Settings(Struct):
     def agent(self, name: str) -> Agent:
         return self.agents.get(name, Agent())
 
+    def agent_for(self, channel: str, chosen: str | None) -> str:
+        """A chat's own choice while that agent exists, else the channel's."""
+        if chosen and chosen in self.agent_names():
+            return chosen
+        return self.channel(channel).agent or STARTING_AGENTS["assistant"]
+
     def agent_type(self, name: str) -> AgentType:
         by_name = {agent: kind for kind, agent in STARTING_AGENTS.items()}
         return self.agent(name).type or by_name.get(name, "assistant")

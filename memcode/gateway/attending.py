@@ -48,7 +48,7 @@ async def attend(hub: Hub, workers: Workers, job: wire.Job, joined: set[str]) ->
                     message, (written if message.show else []).append
                 )
                 worker.send(_masked(hub, outcome))
-    assert isinstance(message, wire.Finished | wire.Suspended | wire.Parked)
+    assert isinstance(message, wire.Outcome)
     return message
 
 

@@ -27,7 +27,7 @@ class Server:
 
     def __init__(self) -> None:
         self.control, theirs = socket.socketpair()
-        # Forked, not started afresh, so that the two share what is imported so far: 6 MiB.
+        # Forked, not started afresh, so that the two share what is imported so far: 3 MiB.
         gc.freeze()
         with theirs:
             self._pid = os.fork()

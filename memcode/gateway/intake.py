@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from memcode.access import gate, roles
 from memcode.channels.channel import Incoming
-from memcode.config.settings import STARTING_AGENTS
 from memcode.gateway import claim, questions
 from memcode.gateway.hub import Hub
 from memcode.gateway.runner import Runner
@@ -139,9 +138,7 @@ class Intake:
                 task.kind, task.text = "command", command
             elif choices.asked:
                 questions.moved_on(hub, task.to)
-        chosen = choices.agent if choices.agent in settings.agent_names() else None
-        default_agent = settings.channel(task.channel).agent or STARTING_AGENTS["assistant"]
-        task.agent = task.agent or chosen or default_agent
+        task.agent = task.agent or settings.agent_for(task.channel, choices.agent)
         if task.project is None:
             usable = gate.of_role(settings, role, task.channel, None).projects
             default = settings.default_project if settings.default_project in usable else None

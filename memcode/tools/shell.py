@@ -64,7 +64,7 @@ def shell(caller: Caller, command: str, timeout: int = 300) -> Output:
 
 
 def _walls(caller: Caller) -> sandbox.Walls:
-    root, hidden = caller.jail.root, list(own_places(caller.home))
+    root, hidden = caller.jail.root, own_places(caller.home)
     cache = caller.home.state / "sandbox" / disk.digest(str(root), caller.role)
     extra = [Path.home() / os.path.expanduser(path) for path in caller.settings.sandbox.read_only]
     lent = [

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from memcode import disk
+from memcode.config.current import config_folder
 from memcode.tools.sandbox import Walls
 
 # Whole folders only where they hold no login. `.cargo` and uv's data folder do hold one.
@@ -105,7 +106,7 @@ def environment(walls: Walls) -> dict[str, str]:
 
 def _lend_ignore_rules(walls: Walls) -> str:
     """Without the user's global rules, `git add -A` would commit files such as `.env`."""
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
+    usual = config_folder().parent / "git" / "ignore"
     # Not the project's own setting: a command could have pointed that at any file.
     named = _git_settings(Path("/"), "^core", "--global").get("core.excludesfile")
     rules = Path(os.path.expanduser(named)) if named else usual
