@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from memcode import disk
 from tests.fakes.anthropic import use
 from tests.world import git, needs_sandbox, until
 
@@ -31,7 +32,8 @@ def test_nothing_is_lost_and_no_tool_acts_twice(world, whom, shard):
         world.settle()
         name, earlier = f"job{at}", len(world.model.requests)
         steps.write_text("")
-        plan.write_text(f"{at} {whom}")
+        # Written whole, because the last step of the previous message may be reading it.
+        disk.write(plan, f"{at} {whom}".encode(), durable=False)
         world.telegram.say(f"do {name}")
         reply = f"finished {name}"
         until(lambda: not plan.exists() or reply in world.telegram.texts())  # noqa: B023
